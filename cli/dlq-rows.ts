@@ -5,8 +5,8 @@ import { joinKey, type Message, splitKey } from '../shared/api/message.ts';
 import { isFailure, type NamespacePolicyStatus } from '../shared/api/namespace-policy.ts';
 import type { Policy } from '../shared/api/policy.ts';
 import type { Definition } from '../shared/api/schema.ts';
-import { type Delivery, readDelivery } from '../shared/delivery/inventory.ts';
-import { rowsOf } from '../shared/delivery/summary.ts';
+import { type Delivery, readDelivery } from '../shared/delivery/inventory/deliveries.ts';
+import { rowsOf } from '../shared/delivery/inventory/summary.ts';
 import type { Cluster } from '../shared/kube/cluster.ts';
 import { ignoring } from '../shared/kube/errors.ts';
 import type { DeadLetter } from '../shared/queue/dead-letters.ts';
@@ -40,7 +40,7 @@ export type DeadRow = Readonly<{ key: DeadKey; letters: readonly DeadLetter[] }>
 export type DeadFilter = Readonly<{ sync?: string; policy?: string; target?: string; reason?: string; state?: string }>;
 
 type Fault = Readonly<{ reason?: string; message?: string; target?: string }>;
-type Standing = Readonly<{ state: KeyState; policy?: string; faults?: readonly Fault[] }>;
+type KeyStatus = Readonly<{ state: KeyState; policy?: string; faults?: readonly Fault[] }>;
 
 /** SQS moves a message here by itself after too many failed deliveries, and says no more than that. */
 const EXHAUSTED = 'RetriesExhausted';
@@ -71,12 +71,16 @@ export async function describeDeadLetters(hub: Cluster, letters: readonly DeadLe
     // A stall is on the hub before its letter is sent. A crash may never have reached the hub, so only later news counts.
     const newsAfter = newest.message?.stalled ? Number.NEGATIVE_INFINITY : newest.sentAt;
     const delivery = await readDelivery(hub, message.controller, message.key);
-    const standing = delivery ? inDelivery(delivery, newsAfter) : await inPolicy(message, newsAfter, readPolicy);
-    return { letters: group, key: { ...keyOf(message, group, standing), ...age } };
+    const status = delivery ? inDelivery(delivery, newsAfter) : await inPolicy(message, newsAfter, readPolicy);
+    return { letters: group, key: { ...keyOf(message, group, status), ...age } };
   });
 }
 
-function keyOf({ controller, key }: Message, letters: readonly DeadLetter[], { state, policy, faults = [] }: Standing) {
+function keyOf(
+  { controller, key }: Message,
+  letters: readonly DeadLetter[],
+  { state, policy, faults = [] }: KeyStatus,
+) {
   const stalls = letters.map(({ message }) => message?.stalled ?? { reasons: [EXHAUSTED], targets: [] });
   const reasons = [
     ...new Set([...faults.flatMap(({ reason }) => reason ?? []), ...stalls.flatMap((stall) => stall.reasons)]),
@@ -87,7 +91,7 @@ function keyOf({ controller, key }: Message, letters: readonly DeadLetter[], { s
   return { controller, key, policy, state, reason: reasons[0] ?? '', reasons, targets, message: faults[0]?.message };
 }
 
-function inDelivery({ spec }: Delivery, newsAfter: number): Standing {
+function inDelivery({ spec }: Delivery, newsAfter: number): KeyStatus {
   const { policy } = spec;
   const rows = rowsOf(spec);
   const failing = rows.filter(({ state }) => state === 'stalled' || state === 'error');
@@ -102,7 +106,7 @@ async function inPolicy(
   { controller, key }: Message,
   newsAfter: number,
   readPolicy: (definition: Definition, name: string) => Promise<Policy | undefined>,
-): Promise<Standing> {
+): Promise<KeyStatus> {
   const definition = definitionOf(controller);
   const [name = '', ...rest] = splitKey(key);
   if (!definition || !/^[a-z0-9][a-z0-9.-]*$/.test(name)) return { state: 'unknown' };

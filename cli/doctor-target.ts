@@ -4,13 +4,13 @@ import { groupKind } from '../shared/api/object.ts';
 import { parseValid } from '../shared/api/schema.ts';
 import { SYNC } from '../shared/api/sync.ts';
 import { choosesTarget, type Target } from '../shared/api/target.ts';
-import type { CopyScope } from '../shared/controllers/policy-controller.ts';
 import { copyScopes } from '../shared/controllers/sync/watches.ts';
-import { readDeliveries } from '../shared/delivery/inventory.ts';
+import { readDeliveries } from '../shared/delivery/inventory/deliveries.ts';
+import type { CopyScope } from '../shared/delivery/policy/controller.ts';
+import { credentialsRef, type Fleet } from '../shared/fleet/fleet.ts';
+import { clusterIdOf } from '../shared/fleet/installation.ts';
 import type { Cluster } from '../shared/kube/cluster.ts';
 import { ignoring } from '../shared/kube/errors.ts';
-import { credentialsRef, type Fleet } from '../shared/kube/fleet.ts';
-import { clusterIdOf } from '../shared/kube/installation.ts';
 import { listSome } from '../shared/support/text.ts';
 import { accessTo, connectionFault, fault, isAllowed, type Observation, ok, warning } from './doctor-check.ts';
 
@@ -30,7 +30,7 @@ export async function needsByTarget(hub: Cluster, targets: readonly Target[]): P
       for (const scope of copyScopes(sync)) add(metadata.name, scope, scope.namespace ? ALL_VERBS : WATCHING);
   }
   for await (const { spec } of readDeliveries(hub))
-    for (const place of spec.places) add(place.target, place, ALL_VERBS);
+    for (const entry of spec.places) add(entry.target, entry, ALL_VERBS);
   return new Map([...needs].map(([name, own]) => [name, [...own.values()]]));
 }
 

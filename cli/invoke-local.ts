@@ -11,13 +11,12 @@ import { startSqsServer } from '../infra/local/sqs-server.ts';
 import { type Message, messageId } from '../shared/api/message.ts';
 import { describeIssues } from '../shared/api/schema.ts';
 import { createReconciler } from '../shared/controllers/reconciler.ts';
-import { Helm } from '../shared/delivery/helm/helm.ts';
-import type { Services } from '../shared/delivery/pass.ts';
+import { createEksResolver } from '../shared/fleet/eks.ts';
+import { Fleet } from '../shared/fleet/fleet.ts';
 import type { Cluster } from '../shared/kube/cluster.ts';
-import { createEksResolver } from '../shared/kube/eks.ts';
-import { Fleet } from '../shared/kube/fleet.ts';
 import { Queue } from '../shared/queue/queue.ts';
 import { createTimer } from '../shared/queue/timer.ts';
+import type { Services } from '../shared/runtime/context.ts';
 import { InputError } from '../shared/support/errors.ts';
 import { type Logger, noMetrics } from '../shared/support/telemetry.ts';
 import { openQueue } from './support/queue.ts';
@@ -88,7 +87,7 @@ export async function invokeLocally(name: string, event: unknown, options: Optio
     fleet: new Fleet({ hub, eks: createEksResolver() }),
     queue: await queueFor(hub, log, resources),
     hooks: resources.use(await startHookServer({ log })).hooks,
-    helm: new Helm({ env: process.env }),
+    programs: { env: process.env },
     log,
     metrics: noMetrics,
   };

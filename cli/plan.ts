@@ -4,8 +4,8 @@ import { describeRef, groupKind, groupOf, type KubeObject, refOf } from '../shar
 import { parseResource, parseValid } from '../shared/api/schema.ts';
 import { TARGET } from '../shared/api/target.ts';
 import { policyKinds } from '../shared/controllers/policy-kinds.ts';
-import { policyId } from '../shared/delivery/converge.ts';
-import type { Pass } from '../shared/delivery/pass.ts';
+import { policyId } from '../shared/delivery/copies/converge.ts';
+import type { Context } from '../shared/runtime/context.ts';
 import { sameJson } from '../shared/support/json.ts';
 import { countOf } from '../shared/support/text.ts';
 import { repeated } from './support/arguments.ts';
@@ -16,14 +16,14 @@ import { type KubeconfigChoice, loadKubeconfig } from './support/kubeconfig.ts';
 import { readManifestFiles } from './support/manifest-files.ts';
 import { type OutputOptions, outputOption, plain, print, printJson } from './support/output.ts';
 import { PlannedHub } from './support/planned-hub.ts';
-import { type HookOptions, hookOption, openReadingPass } from './support/reading-pass.ts';
+import { type HookOptions, hookOption, openReadOnlyContext } from './support/read-only-context.ts';
 
 type PlanOptions = OutputOptions &
   HookOptions &
   Readonly<{ filename: string[]; showValues?: boolean; strict?: boolean }>;
 
 /** The hub as the files would leave it, and as it is. */
-type Passes = Readonly<{ planned: Pass; present: Pass }>;
+type Contexts = Readonly<{ planned: Context; present: Context }>;
 
 function kindOf(object: KubeObject): (typeof policyKinds)[number] | undefined {
   return policyKinds.find(({ definition }) => groupKind(definition) === groupKind(object));
@@ -32,20 +32,20 @@ function kindOf(object: KubeObject): (typeof policyKinds)[number] | undefined {
 /** The policies in the files. If those hold sources or Targets too, also each other policy that they affect. */
 async function forecastAll(
   objects: readonly KubeObject[],
-  passes: Passes,
+  contexts: Contexts,
   options: ForecastOptions,
 ): Promise<Forecast[]> {
-  const { planned: pass, present } = passes;
+  const { planned: context, present } = contexts;
   const quickly = { ...options, trustInventory: true };
   const given = new Map(objects.filter(kindOf).map((object) => [policyId(object), object]));
   const forecasts: Forecast[] = [];
   for (const kind of policyKinds) {
     for (const object of given.values().filter((policy) => kindOf(policy) === kind))
-      forecasts.push(await forecast(kind, parseResource(kind.definition, object), pass, options));
+      forecasts.push(await forecast(kind, parseResource(kind.definition, object), context, options));
     if (objects.every(kindOf)) continue;
-    for (const policy of parseValid(kind.definition, await pass.hub.list(kind.definition))) {
+    for (const policy of parseValid(kind.definition, await context.hub.list(kind.definition))) {
       if (given.has(policyId(policy)) || policy.metadata.deletionTimestamp) continue;
-      const other = await forecast(kind, policy, pass, quickly);
+      const other = await forecast(kind, policy, context, quickly);
       if (other.results.length === 0) continue;
       if (!sameJson(other.results, (await forecast(kind, policy, present, quickly)).results)) forecasts.push(other);
     }
@@ -85,8 +85,8 @@ async function plan(options: PlanOptions, command: Command): Promise<void> {
   const objects: KubeObject[] = [];
   for (const manifest of manifests) objects.push(await view.assume(manifest, namespace));
 
-  await using planned = await openReadingPass(hub, options, view);
-  await using present = await openReadingPass(hub, options);
+  await using planned = await openReadOnlyContext(hub, options, view);
+  await using present = await openReadOnlyContext(hub, options);
   await planned.installation();
   const policies = await forecastAll(objects, { planned, present }, options);
   const totals = totalsOf(policies);

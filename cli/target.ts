@@ -3,9 +3,9 @@ import { addTarget as register, removeTarget } from '../infra/kubernetes/targets
 import type { Labels } from '../shared/api/object.ts';
 import { dnsName } from '../shared/api/schema.ts';
 import { labelKey, labelValue } from '../shared/api/selector.ts';
+import { clusterIdOf } from '../shared/fleet/installation.ts';
+import { endpointFromKubeconfig } from '../shared/fleet/kubeconfig.ts';
 import { Cluster } from '../shared/kube/cluster.ts';
-import { clusterIdOf } from '../shared/kube/installation.ts';
-import { endpointFromKubeconfig } from '../shared/kube/kubeconfig.ts';
 import { messageOf } from '../shared/support/errors.ts';
 import { checked } from './support/arguments.ts';
 import { openHub } from './support/hub.ts';

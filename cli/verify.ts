@@ -7,7 +7,7 @@ import { resultLines } from './support/forecast-text.ts';
 import { openHub } from './support/hub.ts';
 import { type OutputOptions, outputOption, plain, print, printJson } from './support/output.ts';
 import { findPolicy } from './support/policies.ts';
-import { type HookOptions, hookOption, openReadingPass } from './support/reading-pass.ts';
+import { type HookOptions, hookOption, openReadOnlyContext } from './support/read-only-context.ts';
 
 type VerifyOptions = OutputOptions & HookOptions & Readonly<{ showValues?: boolean }>;
 
@@ -69,14 +69,14 @@ function describe(found: Forecast): string {
 async function verify(name: string | undefined, options: VerifyOptions, command: Command): Promise<void> {
   const hub = await openHub(command);
   const named = name === undefined ? undefined : await findPolicy(hub, name);
-  await using pass = await openReadingPass(hub, options);
-  await pass.installation();
+  await using context = await openReadOnlyContext(hub, options);
+  await context.installation();
   const forecasts: Forecast[] = [];
   for (const kind of policyKinds) {
     const { definition } = kind;
     const objects = named ? [named].filter((policy) => policy.kind === definition.kind) : await hub.list(definition);
     for (const object of objects.filter(({ metadata }) => named || !metadata.deletionTimestamp))
-      forecasts.push(await forecast(kind, parseResource(definition, object), pass, options));
+      forecasts.push(await forecast(kind, parseResource(definition, object), context, options));
   }
   const policies = forecasts.map(verdictOn);
   const current = policies.every((policy) => policy.current);

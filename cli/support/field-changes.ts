@@ -1,6 +1,6 @@
+import { MARK_KEYS } from '../../shared/api/marks.ts';
 import { LAST_APPLIED_ANNOTATION } from '../../shared/api/names.ts';
 import { groupOf, isConfidential, type KubeObject } from '../../shared/api/object.ts';
-import { MARK_KEYS } from '../../shared/delivery/marks.ts';
 import { isObject, sameJson, valueAt } from '../../shared/support/json.ts';
 
 /** `from` and `to` are left out where the values are hidden. */

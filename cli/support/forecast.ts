@@ -3,15 +3,15 @@ import { CRD, groupKind, groupOf, type KubeObject, type ObjectRef } from '../../
 import type { Problem } from '../../shared/api/outcome.ts';
 import type { Policy } from '../../shared/api/policy.ts';
 import type { AnyPolicyKind } from '../../shared/controllers/policy-kinds.ts';
-import { decideRemovals } from '../../shared/delivery/brake.ts';
-import { type Assignment, policyId, preview } from '../../shared/delivery/converge.ts';
-import type { Result } from '../../shared/delivery/execute.ts';
-import { placeId, readDeliveries } from '../../shared/delivery/inventory.ts';
-import type { Pass } from '../../shared/delivery/pass.ts';
-import { type DeliveringSpec, planOf, type Scope, scopeOf, servedTargets } from '../../shared/delivery/policy-kind.ts';
-import { stageOf } from '../../shared/delivery/steps.ts';
-import { removalOf } from '../../shared/delivery/summary.ts';
+import { type KeyState, policyId, preview } from '../../shared/delivery/copies/converge.ts';
+import type { Result } from '../../shared/delivery/copies/execute.ts';
+import { stageOf } from '../../shared/delivery/copies/plan.ts';
+import { entryId, readDeliveries } from '../../shared/delivery/inventory/deliveries.ts';
+import { removalOf } from '../../shared/delivery/inventory/summary.ts';
+import { decideRemovals } from '../../shared/delivery/policy/brake.ts';
+import { type DeliveringSpec, planOf, type Scope, scopeOf, servedTargets } from '../../shared/delivery/policy/kind.ts';
 import { problemOf } from '../../shared/kube/problem.ts';
+import type { Context } from '../../shared/runtime/context.ts';
 import { valueAt } from '../../shared/support/json.ts';
 import { type FieldChange, fieldChanges } from './field-changes.ts';
 
@@ -63,15 +63,15 @@ const KEYS_AT_ONCE = 4;
 const STRANGERS = ['AlreadyExists', 'OwnedElsewhere'];
 
 /** A closed stage gets no request at all, so what it would get is asked as if there were no stages. */
-async function previewAllStages(assignment: Assignment, pass: Pass): Promise<Omit<KeyPreview, 'key'>> {
-  const now = await preview(assignment, pass);
-  const isHeld = ({ step }: Result): boolean => step.action === 'leave' && step.place.release?.open === false;
+async function previewAllStages(keyState: KeyState, context: Context): Promise<Omit<KeyPreview, 'key'>> {
+  const now = await preview(keyState, context);
+  const isHeld = ({ step }: Result): boolean => step.action === 'leave' && step.entry.release?.open === false;
   if (!now.results.some(isHeld)) return now;
-  const later = await preview({ ...assignment, spec: { ...assignment.spec, rollout: undefined } }, pass);
-  const idOf = ({ step: { place } }: Result): string => placeId(place.target, place);
+  const later = await preview({ ...keyState, spec: { ...keyState.spec, rollout: undefined } }, context);
+  const idOf = ({ step: { entry } }: Result): string => entryId(entry.target, entry);
   const opened = new Map(later.results.map((result) => [idOf(result), result]));
   const results = now.results.map((result) =>
-    isHeld(result) ? { ...(opened.get(idOf(result)) ?? result), heldStage: result.step.place.stage } : result,
+    isHeld(result) ? { ...(opened.get(idOf(result)) ?? result), heldStage: result.step.entry.stage } : result,
   );
   return { ...now, results };
 }
@@ -81,11 +81,11 @@ function ofProblem({ kind, reason, message, target }: Problem): Prediction {
 }
 
 /** A dry run leaves no namespace or CRD behind, so an object that needs one from the same plan is refused. */
-function awaitsOurOwn({ step: { place }, problem }: Result, created: readonly KubeObject[]): boolean {
+function awaitsOurOwn({ step: { entry }, problem }: Result, created: readonly KubeObject[]): boolean {
   if (problem?.reason === 'NamespaceMissing')
-    return created.some((object) => groupKind(object) === 'Namespace' && object.metadata.name === place.namespace);
+    return created.some((object) => groupKind(object) === 'Namespace' && object.metadata.name === entry.namespace);
   const defines = (crd: KubeObject): boolean =>
-    valueAt(crd, 'spec', 'group') === groupOf(place) && valueAt(crd, 'spec', 'names', 'kind') === place.kind;
+    valueAt(crd, 'spec', 'group') === groupOf(entry) && valueAt(crd, 'spec', 'names', 'kind') === entry.kind;
   return problem?.reason === 'KindNotServed' && created.some((object) => object.kind === CRD.kind && defines(object));
 }
 
@@ -105,24 +105,24 @@ function ofApplied({ applied, step }: Result, showValues: boolean): Prediction {
 /** Most copies are unchanged, and a whole fleet's would not fit in memory. */
 function withoutUnchangedContent(result: Held): Held {
   if (result.applied?.action !== 'unchanged') return result;
-  return { step: { action: 'leave', place: result.step.place }, unchanged: true };
+  return { step: { action: 'leave', entry: result.step.entry }, unchanged: true };
 }
 
 function actionOf(result: Held, showValues: boolean): Prediction | undefined {
-  const { step, place, problem, removed } = result;
+  const { step, entry, problem, removed } = result;
   if (result.unchanged) return { action: 'unchanged' };
   if (problem) return ofProblem(problem);
   if (step.action === 'apply') return ofApplied(result, showValues);
   if (step.action === 'leave') return undefined;
-  if (step.action === 'remove' || step.action === 'request') return removed || place ? { action: 'remove' } : undefined;
-  return step.place.uid ? { action: 'keep', message: 'it stays there, and is no longer managed' } : undefined;
+  if (step.action === 'remove' || step.action === 'request') return removed || entry ? { action: 'remove' } : undefined;
+  return step.entry.uid ? { action: 'keep', message: 'it stays there, and is no longer managed' } : undefined;
 }
 
 /** The keys whose removals the brake would hold, by the rule of the policy's own pass. */
 function brakedKeys(policy: AnyPolicy, previews: readonly KeyPreview[], counted: boolean): Set<string> {
   const asking = previews.flatMap(({ key, results }) => {
-    const places = results.flatMap(({ place }) => place ?? []);
-    const removal = removalOf({ key, places });
+    const entries = results.flatMap(({ entry }) => entry ?? []);
+    const removal = removalOf({ key, places: entries });
     return removal ? [{ key, removal }] : [];
   });
   const permits = new Set(decideRemovals(policy, asking, counted).permits);
@@ -137,7 +137,7 @@ function predictions(
   const all = previews.flatMap(({ key, results }) => results.map((result) => ({ ...result, key })));
   const creations = Map.groupBy(
     all.filter(({ applied }) => applied && !applied.before),
-    ({ step }) => step.place.target,
+    ({ step }) => step.entry.target,
   );
   const holdOn = ({ key, step, heldStage }: (typeof all)[number]): Partial<Prediction> => {
     if (suspended) return { heldBy: 'suspension' };
@@ -145,7 +145,7 @@ function predictions(
     return step.action === 'request' && braked.has(key) ? { heldBy: 'brake' } : {};
   };
   const placed = all.flatMap((result): Prediction[] => {
-    const { target, apiVersion, kind, namespace, name } = result.step.place;
+    const { target, apiVersion, kind, namespace, name } = result.step.entry;
     const created = result.problem ? (creations.get(target) ?? []).flatMap(({ applied }) => applied?.after ?? []) : [];
     const prediction: Prediction | undefined = awaitsOurOwn(result, created)
       ? { action: 'create', message: 'not checked: it needs a namespace or CRD from this plan' }
@@ -175,14 +175,14 @@ function emptyChoices(scope: Scope<DeliveringSpec>): Forecast['warnings'] {
 export async function forecast(
   kind: AnyPolicyKind,
   policy: AnyPolicy,
-  pass: Pass,
+  context: Context,
   { trustInventory = false, showValues = false }: ForecastOptions = {},
 ): Promise<Forecast> {
-  const targets = await pass.targets();
+  const targets = await context.targets();
   const scope = scopeOf(policy, targets.values());
-  const stored = await Array.fromAsync(readDeliveries(pass.hub, policyId(policy)));
+  const stored = await Array.fromAsync(readDeliveries(context.hub, policyId(policy)));
   const deliveries = new Map(stored.map((delivery) => [delivery.spec.key, delivery]));
-  const { keys, problems, lacking } = await kind.expect(scope, pass);
+  const { keys, problems, lacking } = await kind.desiredKeys(scope, context);
   const shared = { policy, spec: policy.spec, permits: policy.status?.permits ?? [], plan: planOf(scope) };
   const check = trustInventory ? undefined : [...targets.keys()];
 
@@ -191,10 +191,10 @@ export async function forecast(
     const delivery = deliveries.get(key);
     const message = { controller: kind.keyController, key, check };
     try {
-      const desire = await kind.desire(scope, key, pass, delivery?.spec);
+      const desired = await kind.desiredState(scope, key, context, delivery?.spec);
       // Nothing is written, so a source that changes meanwhile does no harm.
-      const assignment = { ...shared, message, delivery, desire: { ...desire, stillCurrent: undefined } };
-      const { results, blocked } = await previewAllStages(assignment, pass);
+      const keyState = { ...shared, message, delivery, desired: { ...desired, stillCurrent: undefined } };
+      const { results, blocked } = await previewAllStages(keyState, context);
       return { key, results: results.map(withoutUnchangedContent), blocked };
     } catch (error) {
       return { key, results: [], blocked: [problemOf(error)] };

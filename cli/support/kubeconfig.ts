@@ -4,10 +4,10 @@ import { homedir } from 'node:os';
 import { delimiter, dirname, join, resolve } from 'node:path';
 import type { KubeConfig } from '@kubernetes/client-node';
 import type { Endpoint } from '../../shared/kube/endpoint.ts';
+import { readDocuments } from '../../shared/manifests/yaml/read.ts';
 import { cached } from '../../shared/support/async.ts';
 import { InputError, messageOf } from '../../shared/support/errors.ts';
 import { isObject, valueAt } from '../../shared/support/json.ts';
-import { readDocuments } from '../../shared/support/yaml.ts';
 import { readUserFile } from './files.ts';
 
 export type KubeconfigChoice = Readonly<{ kubeconfig?: string; context?: string }>;

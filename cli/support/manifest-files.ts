@@ -1,7 +1,7 @@
 import { readdirSync, statSync } from 'node:fs';
 import { join } from 'node:path';
-import { readManifests } from '../../shared/api/manifests.ts';
 import type { KubeObject } from '../../shared/api/object.ts';
+import { readManifests } from '../../shared/manifests/read.ts';
 import { InputError } from '../../shared/support/errors.ts';
 import { readUserFile } from './files.ts';
 

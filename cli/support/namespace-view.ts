@@ -17,8 +17,8 @@ export async function namespacePolicyView(
   if (!policy)
     throw new InputError('NotFound', `there is no NamespacePolicy named "${name}"; "kubeferry status" lists them`);
   const namespaces = Object.entries(policy.status?.troubles ?? {}).map(([id, { kind, reason, message }]) => {
-    const [site, namespace = ''] = splitKey(id);
-    return { object: { ...NAMESPACE, name: namespace }, target: site || '(hub)', state: kind, reason, message };
+    const [clusterName, namespace = ''] = splitKey(id);
+    return { object: { ...NAMESPACE, name: namespace }, target: clusterName || '(hub)', state: kind, reason, message };
   });
   const row = policyRow(policy);
   const details = namespaces.length > 0 ? copyTable(namespaces) : 'No namespace has a problem on record.';

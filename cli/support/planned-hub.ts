@@ -1,6 +1,6 @@
 import { LAST_APPLIED_ANNOTATION } from '../../shared/api/names.ts';
 import { describeRef, groupKind, type KubeObject, NAMESPACE, type ObjectRef, refOf } from '../../shared/api/object.ts';
-import { withoutStringData } from '../../shared/delivery/steps.ts';
+import { withoutStringData } from '../../shared/delivery/copies/plan.ts';
 import { Cluster, type Page, type Query } from '../../shared/kube/cluster.ts';
 import { ignoring } from '../../shared/kube/errors.ts';
 import { InputError, messageOf } from '../../shared/support/errors.ts';

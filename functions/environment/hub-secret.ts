@@ -1,6 +1,6 @@
 import { GetSecretValueCommand, SecretsManagerClient } from '@aws-sdk/client-secrets-manager';
+import { endpointFromKubeconfig } from '../../shared/fleet/kubeconfig.ts';
 import type { Endpoint } from '../../shared/kube/endpoint.ts';
-import { endpointFromKubeconfig } from '../../shared/kube/kubeconfig.ts';
 import { awsClientSettings } from '../../shared/support/aws.ts';
 import { messageOf } from '../../shared/support/errors.ts';
 

@@ -1,4 +1,4 @@
-import { createEksResolver } from '../../shared/kube/eks.ts';
+import { createEksResolver } from '../../shared/fleet/eks.ts';
 import type { Endpoint } from '../../shared/kube/endpoint.ts';
 import { hubSetting } from './settings.ts';
 

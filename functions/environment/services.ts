@@ -1,10 +1,9 @@
-import { Helm } from '../../shared/delivery/helm/helm.ts';
-import { Hooks } from '../../shared/delivery/hooks.ts';
-import type { Services } from '../../shared/delivery/pass.ts';
+import { createEksResolver } from '../../shared/fleet/eks.ts';
+import { Fleet } from '../../shared/fleet/fleet.ts';
 import { Cluster } from '../../shared/kube/cluster.ts';
-import { createEksResolver } from '../../shared/kube/eks.ts';
 import type { Endpoint } from '../../shared/kube/endpoint.ts';
-import { Fleet } from '../../shared/kube/fleet.ts';
+import type { Services } from '../../shared/runtime/context.ts';
+import { Hooks } from '../../shared/runtime/hooks.ts';
 import type { Metrics } from '../../shared/support/telemetry.ts';
 import { log } from './log.ts';
 import { queueFromEnvironment } from './queue.ts';
@@ -20,7 +19,7 @@ export function openServices(hubEndpoint: Endpoint, metrics: Metrics): Services 
     fleet,
     queue,
     hooks,
-    helm: new Helm({ env: process.env }),
+    programs: { env: process.env },
     log,
     metrics,
     [Symbol.dispose]() {

@@ -1,5 +1,5 @@
-import type { Services } from '../../shared/delivery/pass.ts';
 import type { Endpoint } from '../../shared/kube/endpoint.ts';
+import type { Services } from '../../shared/runtime/context.ts';
 import { messageOf } from '../../shared/support/errors.ts';
 import type { Metrics } from '../../shared/support/telemetry.ts';
 import { hubFromEnvironment } from './hub.ts';

@@ -1,6 +1,6 @@
 import type { Context } from 'aws-lambda';
 import { controllers } from '../../shared/controllers/index.ts';
-import type { Services } from '../../shared/delivery/pass.ts';
+import type { Services } from '../../shared/runtime/context.ts';
 import { LeaseHeldError } from '../../shared/watch/lease.ts';
 import { startWatcher } from '../../shared/watch/watcher.ts';
 

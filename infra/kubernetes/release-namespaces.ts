@@ -2,13 +2,13 @@ import { NAMESPACE_POLICY, type NamespacePolicy } from '../../shared/api/namespa
 import { refOf } from '../../shared/api/object.ts';
 import { parseValid } from '../../shared/api/schema.ts';
 import { TARGET } from '../../shared/api/target.ts';
+import { describeCluster, HUB } from '../../shared/controllers/namespace/clusters.ts';
 import { releaseAll } from '../../shared/controllers/namespace/release.ts';
-import { describeSite, HUB_SITE } from '../../shared/controllers/namespace/site.ts';
+import { createEksResolver } from '../../shared/fleet/eks.ts';
+import { Fleet } from '../../shared/fleet/fleet.ts';
+import { ensureInstallation } from '../../shared/fleet/installation.ts';
 import type { Cluster } from '../../shared/kube/cluster.ts';
-import { createEksResolver } from '../../shared/kube/eks.ts';
 import { ignoring } from '../../shared/kube/errors.ts';
-import { Fleet } from '../../shared/kube/fleet.ts';
-import { ensureInstallation } from '../../shared/kube/installation.ts';
 import { messageOf } from '../../shared/support/errors.ts';
 
 /** Deletes every NamespacePolicy and lifts its finalizers, with or without a pipeline. It needs the Targets. */
@@ -20,16 +20,16 @@ export async function releaseNamespaces(hub: Cluster): Promise<void> {
   const { id: installation } = await ensureInstallation(hub);
   const targets = parseValid(TARGET, (await hub.list(TARGET).catch(ignoring('KindNotServed'))) ?? []);
   const fleet = new Fleet({ hub, eks: createEksResolver() });
-  const release = async (policy: string, site: string): Promise<void> => {
-    const target = targets.find(({ metadata }) => metadata.name === site);
-    const cluster = site === HUB_SITE ? hub : target && (await fleet.current(target)).cluster;
+  const release = async (policy: string, clusterName: string): Promise<void> => {
+    const target = targets.find(({ metadata }) => metadata.name === clusterName);
+    const cluster = clusterName === HUB ? hub : target && (await fleet.current(target)).cluster;
     if (cluster) await releaseAll(cluster, { policy, installation });
   };
   const failures: string[] = [];
   for (const { metadata, status } of policies) {
-    for (const site of status?.visited ?? []) {
-      await release(metadata.name, site).catch((error) => {
-        failures.push(`NamespacePolicy ${metadata.name} on ${describeSite(site)}: ${messageOf(error)}`);
+    for (const clusterName of status?.visited ?? []) {
+      await release(metadata.name, clusterName).catch((error) => {
+        failures.push(`NamespacePolicy ${metadata.name} on ${describeCluster(clusterName)}: ${messageOf(error)}`);
       });
     }
   }

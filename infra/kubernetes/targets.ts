@@ -2,8 +2,8 @@ import { SYSTEM_NAMESPACE } from '../../shared/api/names.ts';
 import { type KubeObject, type Labels, refOf, SECRET } from '../../shared/api/object.ts';
 import { parseValid } from '../../shared/api/schema.ts';
 import { TARGET } from '../../shared/api/target.ts';
+import { credentialsRef } from '../../shared/fleet/fleet.ts';
 import type { Cluster } from '../../shared/kube/cluster.ts';
-import { credentialsRef } from '../../shared/kube/fleet.ts';
 import { InputError } from '../../shared/support/errors.ts';
 
 export type Registration = Readonly<{ name: string; labels?: Labels; explicitOnly?: boolean }> &

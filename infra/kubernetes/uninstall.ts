@@ -1,10 +1,10 @@
-import type { Hold } from '../../shared/api/delivery.ts';
+import type { SourceFinalizer } from '../../shared/api/delivery.ts';
 import { definitions } from '../../shared/api/index.ts';
 import { GROUP } from '../../shared/api/names.ts';
 import { describeRef, type KubeObject, type ObjectRef, refOf } from '../../shared/api/object.ts';
 import type { Definition } from '../../shared/api/schema.ts';
-import { liftHold } from '../../shared/delivery/hold.ts';
-import { readDeliveries } from '../../shared/delivery/inventory.ts';
+import { readDeliveries } from '../../shared/delivery/inventory/deliveries.ts';
+import { liftSourceFinalizer } from '../../shared/delivery/inventory/source-finalizer.ts';
 import type { Cluster } from '../../shared/kube/cluster.ts';
 import { ignoring } from '../../shared/kube/errors.ts';
 import { setFinalizer } from '../../shared/kube/updates.ts';
@@ -19,7 +19,7 @@ async function deleteIfPresent(hub: Cluster, ref: ObjectRef): Promise<boolean> {
   return Boolean(live);
 }
 
-async function holdsOn(hub: Cluster): Promise<Hold[]> {
+async function holdsOn(hub: Cluster): Promise<SourceFinalizer[]> {
   const deliveries = await Array.fromAsync(readDeliveries(hub)).catch(ignoring('KindNotServed'));
   return (deliveries ?? []).flatMap(({ spec }) => spec.hold ?? []);
 }
@@ -51,7 +51,7 @@ export async function uninstall(hub: Cluster): Promise<ObjectRef[]> {
   // Policies go first, so that no finalizer is put back. The inventory goes last, so that a second try can finish.
   const holds = await holdsOn(hub);
   await remove(definitions.filter(({ status }) => status).toReversed());
-  for (const hold of [...holds, ...(await holdsOn(hub))]) await liftHold(hub, hold);
+  for (const hold of [...holds, ...(await holdsOn(hub))]) await liftSourceFinalizer(hub, hold);
   await remove(definitions.filter(({ status }) => !status));
   for (const ref of installedObjects().map(refOf).toReversed()) if (await deleteIfPresent(hub, ref)) deleted.push(ref);
   return deleted;

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import pLimit from 'p-limit';
 import { type ControlPlane, startApiServer, startControllerManager, startScheduler } from './control-plane.ts';
 import { createCredentials } from './credentials.ts';
-import type { Site } from './etcd.ts';
+import type { Workspace } from './etcd.ts';
 import { onFreePort } from './free-port.ts';
 import { renderKubeconfig } from './kubeconfig.ts';
 import type { ServerProcess } from './server-process.ts';
@@ -48,12 +48,18 @@ export interface LocalCluster {
 
 const DEFAULT_CONTROLLERS = ['*'];
 
-export async function startCluster(site: Site, name: string, options: ClusterOptions): Promise<LocalCluster> {
-  const directory = join(site.directory, 'clusters', name);
+export async function startCluster(workspace: Workspace, name: string, options: ClusterOptions): Promise<LocalCluster> {
+  const directory = join(workspace.directory, 'clusters', name);
   await mkdir(directory, { recursive: true });
-  const credentials = await createCredentials(site.bin, directory);
+  const credentials = await createCredentials(workspace.bin, directory);
   const { cert, key, adminToken: token } = credentials;
-  const plane: ControlPlane = { site, name, directory, credentials, kubeconfigPath: join(directory, 'kubeconfig') };
+  const plane: ControlPlane = {
+    workspace,
+    name,
+    directory,
+    credentials,
+    kubeconfigPath: join(directory, 'kubeconfig'),
+  };
   const auditLogPath = options.audit ? join(directory, 'audit.log') : undefined;
   const { serviceRange = '10.96.0.0/16', apiServerArgs: extraArgs = [], controllerManager } = options;
   const serve = (port: number) => startApiServer(plane, { port, serviceRange, auditLogPath, extraArgs });

@@ -24,8 +24,8 @@ export async function startClusters(): Promise<ClusterPool> {
   const temp = createTempDirectory();
   const stopping = new AbortController();
   setMaxListeners(0, stopping.signal);
-  const site = { bin, directory: temp.path, signal: stopping.signal };
-  const etcd = await startEtcd(site).catch(async (error: unknown) => {
+  const workspace = { bin, directory: temp.path, signal: stopping.signal };
+  const etcd = await startEtcd(workspace).catch(async (error: unknown) => {
     await temp.remove();
     throw error;
   });
@@ -37,7 +37,7 @@ export async function startClusters(): Promise<ClusterPool> {
       throw new Error(`cluster name "${name}" must be made of lower-case letters, digits, "-" and "."`);
     }
     if (clusters.has(name)) throw new Error(`there is already a cluster named "${name}"`);
-    const cluster = startCluster(site, name, options);
+    const cluster = startCluster(workspace, name, options);
     clusters.set(name, cluster);
     return cluster;
   }

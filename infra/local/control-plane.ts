@@ -1,13 +1,13 @@
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Credentials } from './credentials.ts';
-import { ETCD_URL, type Site } from './etcd.ts';
+import { ETCD_URL, type Workspace } from './etcd.ts';
 import { onFreePort } from './free-port.ts';
 import { answersOk } from './health.ts';
 import { type ServerProcess, startServer } from './server-process.ts';
 
 export interface ControlPlane {
-  readonly site: Site;
+  readonly workspace: Workspace;
   readonly name: string;
   /** This cluster's own files. */
   readonly directory: string;
@@ -84,7 +84,7 @@ async function auditArgs(directory: string, logPath: string | undefined): Promis
 }
 
 function startComponent(
-  { site, directory, credentials }: ControlPlane,
+  { workspace, directory, credentials }: ControlPlane,
   program: string,
   port: number,
   args: readonly string[],
@@ -92,7 +92,7 @@ function startComponent(
 ): Promise<ServerProcess> {
   const headers = { authorization: `Bearer ${credentials.adminToken}` };
   return startServer({
-    program: join(site.bin, program),
+    program: join(workspace.bin, program),
     args: [
       '--bind-address=127.0.0.1',
       `--secure-port=${port}`,
@@ -101,7 +101,7 @@ function startComponent(
       '--profiling=false',
       ...args,
     ],
-    cwd: site.directory,
+    cwd: workspace.directory,
     logPath: join(directory, `${program}.log`),
     async isReady() {
       for (const path of readyPaths) {
@@ -109,6 +109,6 @@ function startComponent(
       }
       return true;
     },
-    signal: site.signal,
+    signal: workspace.signal,
   });
 }

@@ -3,7 +3,7 @@ import { answersOk } from './health.ts';
 import { type ServerProcess, startServer } from './server-process.ts';
 
 /** What the servers of one pool share. */
-export interface Site {
+export interface Workspace {
   /** The toolchain's programs. */
   readonly bin: string;
   /** Private to this user, and the working directory of every server. */
@@ -18,7 +18,7 @@ const SOCKET = 'etcd:0';
 /** A Unix socket needs no free port, and keeps other users away from a store that has no authentication. */
 export const ETCD_URL = `unix://${SOCKET}`;
 
-export function startEtcd({ bin, directory, signal }: Site): Promise<ServerProcess> {
+export function startEtcd({ bin, directory, signal }: Workspace): Promise<ServerProcess> {
   const peerUrl = 'unix://etcd-peer:0';
   return startServer({
     program: join(bin, 'etcd'),

@@ -4,7 +4,7 @@ import { createServer, type IncomingMessage, type ServerResponse } from 'node:ht
 import type { AddressInfo } from 'node:net';
 import { text } from 'node:stream/consumers';
 import { HOOK_TIMEOUT_SECONDS } from '../../shared/api/hook.ts';
-import { Hooks } from '../../shared/delivery/hooks.ts';
+import { Hooks } from '../../shared/runtime/hooks.ts';
 import type { Logger } from '../../shared/support/telemetry.ts';
 import { builtInHooks } from './hook-files.ts';
 import { type HookError, type HookOutput, HookRunner } from './hook-runner.ts';

@@ -1,7 +1,7 @@
 import { truncate } from '../support/text.ts';
 import type { Condition } from './schema.ts';
 
-export type Verdict = Readonly<{ ok: boolean; reason: string; message: string }>;
+export type ConditionState = Readonly<{ ok: boolean; reason: string; message: string }>;
 
 type HasConditions = Readonly<{ metadata: { generation?: number }; status?: { conditions?: Condition[] } }>;
 
@@ -10,7 +10,7 @@ export function conditionOf(object: HasConditions, type = 'Ready'): Condition | 
 }
 
 /** Keeps the transition time while the status stays, so that an unchanged verdict needs no write. */
-export function nextCondition(object: HasConditions, type: string, { ok, reason, message }: Verdict): Condition {
+export function nextCondition(object: HasConditions, type: string, { ok, reason, message }: ConditionState): Condition {
   const status = ok ? 'True' : 'False';
   const previous = conditionOf(object, type);
   return {

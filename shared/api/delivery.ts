@@ -4,16 +4,16 @@ import { define } from './schema.ts';
 export const DELIVERY_FORMAT = 1;
 
 /** Keeps a Delivery under etcd's limit of 1.5 MiB. */
-export const MAX_PLACES = 2000;
+export const MAX_ENTRIES = 2000;
 
 /** The same for long names: the targets, kinds, namespaces and names of all places together. */
-export const MAX_PLACE_NAME_BYTES = 400_000;
+export const MAX_ENTRY_NAME_BYTES = 400_000;
 
 const ref = z.object({ apiVersion: z.string(), kind: z.string(), namespace: z.string().optional(), name: z.string() });
 
 const state = z.enum(['synced', 'pending', 'waiting', 'parked', 'stalled', 'error', 'held']);
 
-const standing = {
+const stateFields = {
   state,
   reason: z.string().optional(),
   message: z.string().optional(),
@@ -21,10 +21,10 @@ const standing = {
   since: z.number().optional(),
 };
 
-const place = z.object({
+const entry = z.object({
   target: z.string(),
   ...ref.shape,
-  ...standing,
+  ...stateFields,
   /** Set before the first write. From then on a copy may exist in that cluster. */
   clusterId: z.string().optional(),
   uid: z.string().optional(),
@@ -52,11 +52,11 @@ const place = z.object({
 });
 
 /** A target, or the whole key, for which we could not work out what is wanted. Its copies are left as they are. */
-const blocker = z.object({
+const problemRecord = z.object({
   target: z.string().optional(),
   stage: z.number().optional(),
   partial: z.boolean().optional(),
-  ...standing,
+  ...stateFields,
 });
 
 const inventory = z.object({
@@ -68,15 +68,15 @@ const inventory = z.object({
   uid: z.string().optional(),
   /** A finalizer that we put on a hub object, recorded first so that it can always be lifted. */
   hold: z.object({ object: ref, finalizer: z.string() }).optional(),
-  places: z.array(place),
-  blockers: z.array(blocker),
+  places: z.array(entry),
+  blockers: z.array(problemRecord),
 });
 
-export type Place = z.infer<typeof place>;
-export type Health = NonNullable<Place['health']>;
-export type Blocker = z.infer<typeof blocker>;
+export type InventoryEntry = z.infer<typeof entry>;
+export type Health = NonNullable<InventoryEntry['health']>;
+export type ProblemRecord = z.infer<typeof problemRecord>;
 export type Inventory = z.infer<typeof inventory>;
-export type Hold = NonNullable<Inventory['hold']>;
+export type SourceFinalizer = NonNullable<Inventory['hold']>;
 
 export const DELIVERY = define({
   kind: 'Delivery',

@@ -7,7 +7,7 @@ export const MESSAGE_FORMAT = 1;
 /** Above any key that is made of Kubernetes names. */
 export const MAX_KEY_LENGTH = 2048;
 
-const sighting = z.object({
+const driftEvent = z.object({
   target: z.string(),
   uid: z.string(),
   /** Absent when the copy was deleted. */
@@ -25,7 +25,7 @@ const body = z.object({
   /** Related objects, by name or uid, such as one to try before listing. They may be stale or lost. */
   hints: z.array(z.string()).optional(),
   /** Copies as the watcher saw them. */
-  seen: z.array(sighting).optional(),
+  seen: z.array(driftEvent).optional(),
   /** There is nothing to do if `seen` shows only our own writes. */
   driftOnly: z.boolean().optional(),
   /** Events may have been missed: look for work that nobody has queued. */
@@ -40,7 +40,7 @@ const body = z.object({
 
 /** Says where to look, never what happened, so a late, repeated or replayed one is harmless. */
 export type Message = Readonly<Omit<z.infer<typeof body>, 'v'>>;
-export type Sighting = z.infer<typeof sighting>;
+export type DriftEvent = z.infer<typeof driftEvent>;
 
 export function encodeMessage(message: Message): string {
   // SQS refuses these two, which are the only such characters that JSON leaves unescaped.
@@ -67,19 +67,19 @@ export function messageId({ controller, key }: Message): string {
 }
 
 /** Keeps a message far below the size limit of SQS. Past this, whole targets are checked instead. */
-const MAX_SIGHTINGS = 600;
+const MAX_DRIFT_EVENTS = 600;
 const MAX_HINTS = 3;
 
 /** One message that asks for all that the two ask for. */
 export function mergeMessages(older: Message, newer: Message): Message {
-  const sightings = new Map<string, Sighting>();
+  const driftEvents = new Map<string, DriftEvent>();
   for (const seen of [...(older.seen ?? []), ...(newer.seen ?? [])]) {
     const id = `${seen.target}/${seen.uid}`;
-    const known = sightings.get(id);
-    if (!known || versionOrder(seen) >= versionOrder(known)) sightings.set(id, seen);
+    const known = driftEvents.get(id);
+    if (!known || versionOrder(seen) >= versionOrder(known)) driftEvents.set(id, seen);
   }
-  const seen = [...sightings.values()];
-  const overflow = seen.splice(MAX_SIGHTINGS).map(({ target }) => target);
+  const seen = [...driftEvents.values()];
+  const overflow = seen.splice(MAX_DRIFT_EVENTS).map(({ target }) => target);
   const check = [...new Set([...(older.check ?? []), ...(newer.check ?? []), ...overflow])];
   const hints = [...new Set([...(older.hints ?? []), ...(newer.hints ?? [])])].slice(-MAX_HINTS);
   return {
@@ -96,7 +96,7 @@ export function mergeMessages(older: Message, newer: Message): Message {
 }
 
 /** A deletion is the last thing that can happen to a uid. */
-function versionOrder({ resourceVersion }: Sighting): number {
+function versionOrder({ resourceVersion }: DriftEvent): number {
   return resourceVersion === undefined ? Number.POSITIVE_INFINITY : Number(resourceVersion);
 }
 

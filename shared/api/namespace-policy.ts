@@ -111,10 +111,10 @@ export const NAMESPACE_POLICY = define({
 
 export type NamespacePolicySpec = z.infer<typeof spec>;
 export type NamespacePolicyStatus = z.infer<typeof status>;
-export type Trouble = z.infer<typeof trouble>;
+export type NamespaceProblem = z.infer<typeof trouble>;
 export type NamespacePolicy = Resource<NamespacePolicySpec, NamespacePolicyStatus>;
 
 /** As opposed to a wait, which ends unaided. */
-export function isFailure({ kind }: Trouble): boolean {
+export function isFailure({ kind }: NamespaceProblem): boolean {
   return kind === 'stalled' || kind === 'error';
 }

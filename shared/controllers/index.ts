@@ -1,4 +1,4 @@
-import type { Controller } from './controller.ts';
+import type { Controller } from '../runtime/controller.ts';
 import { CONTROLLER_TABLE } from './table.ts';
 
 /** All of them at once, as the watcher needs them. */

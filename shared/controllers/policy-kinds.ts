@@ -1,4 +1,4 @@
-import type { DeliveringSpec, PolicyKind } from '../delivery/policy-kind.ts';
+import type { DeliveringSpec, PolicyKind } from '../delivery/policy/kind.ts';
 import { addonKind } from './addon/index.ts';
 import { syncKind } from './sync/index.ts';
 

@@ -1,4 +1,4 @@
-import type { Controller, Reconcile } from './controller.ts';
+import type { Controller, Reconcile } from '../runtime/controller.ts';
 import { syncController } from './sync/index.ts';
 import { targetController } from './target/index.ts';
 
@@ -14,10 +14,10 @@ export const CONTROLLER_TABLE: readonly (() => Controller | Promise<Controller>)
 
 const found = new Map<string, Reconcile>();
 
-export async function passNamed(name: string): Promise<Reconcile | undefined> {
+export async function reconcilerNamed(name: string): Promise<Reconcile | undefined> {
   for (const load of CONTROLLER_TABLE) {
     if (found.has(name)) break;
-    for (const [known, pass] of Object.entries((await load()).passes)) found.set(known, pass);
+    for (const [known, context] of Object.entries((await load()).reconcilers)) found.set(known, context);
   }
   return found.get(name);
 }

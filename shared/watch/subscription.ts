@@ -1,9 +1,9 @@
 import { conditionOf } from '../api/conditions.ts';
 import { groupKind, type KubeObject } from '../api/object.ts';
 import { targetMessage } from '../api/target.ts';
+import type { Fleet } from '../fleet/fleet.ts';
 import type { Cluster } from '../kube/cluster.ts';
 import { failedWith } from '../kube/errors.ts';
-import type { Fleet } from '../kube/fleet.ts';
 import { messageOf } from '../support/errors.ts';
 import { shortHash } from '../support/hash.ts';
 import type { Position } from './checkpoint.ts';

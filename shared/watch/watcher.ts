@@ -1,6 +1,6 @@
+import type { Fleet } from '../fleet/fleet.ts';
+import { ensureInstallation } from '../fleet/installation.ts';
 import type { Cluster } from '../kube/cluster.ts';
-import type { Fleet } from '../kube/fleet.ts';
-import { ensureInstallation } from '../kube/installation.ts';
 import type { Queue } from '../queue/queue.ts';
 import { pause, within } from '../support/async.ts';
 import { messageOf } from '../support/errors.ts';

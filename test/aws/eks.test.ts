@@ -1,9 +1,9 @@
 import { afterAll, afterEach, beforeAll, describe, expect, test, vi } from 'vitest';
 import { type ClusterPool, startClusters } from '../../infra/local/clusters.ts';
 import { NAMESPACE } from '../../shared/api/object.ts';
+import { createEksResolver } from '../../shared/fleet/eks.ts';
+import { signEksToken } from '../../shared/fleet/eks-token.ts';
 import { Cluster } from '../../shared/kube/cluster.ts';
-import { createEksResolver } from '../../shared/kube/eks.ts';
-import { signEksToken } from '../../shared/kube/eks-token.ts';
 import { problemOf } from '../../shared/kube/problem.ts';
 import { botocoreToken, readToken, startEks } from './support/eks.ts';
 import { CREDENTIALS } from './support/emulators.ts';

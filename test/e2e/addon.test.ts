@@ -7,8 +7,8 @@ import { addTarget } from '../../infra/kubernetes/targets.ts';
 import { SYSTEM_NAMESPACE } from '../../shared/api/names.ts';
 import { NAMESPACE, refOf } from '../../shared/api/object.ts';
 import { addonKind } from '../../shared/controllers/addon/index.ts';
-import { readHookInputs } from '../../shared/delivery/hooks.ts';
-import { createPassFactory } from '../../shared/delivery/pass.ts';
+import { createContextFactory } from '../../shared/runtime/context.ts';
+import { readHookInputs } from '../../shared/runtime/hooks.ts';
 import { appsRef, arrives, coreRef, drop, leaves, openCrd, put, reportPods, statusesOf } from '../support/addons.ts';
 import { eventually } from '../support/eventually.ts';
 import { ROOT, runProgram, useWorld } from '../support/world.ts';
@@ -418,8 +418,8 @@ test('hooks and downloads that hang leave the pass time to serve what is install
 
   // A dry run takes the same steps as the pipeline, and can be given an earlier deadline.
   const resources = [hook, hook, chart('a'), chart('b'), inline(configMap('plain', { value: 'two' }))];
-  const pass = createPassFactory(world.pipeline.services)(Date.now() + 9000);
-  const { results } = await forecast(addonKind, { ...installed, spec: { ...installed.spec, resources } }, pass);
+  const context = createContextFactory(world.pipeline.services)(Date.now() + 9000);
+  const { results } = await forecast(addonKind, { ...installed, spec: { ...installed.spec, resources } }, context);
   expect(results.map(({ action, reason }) => reason ?? action)).toEqual([
     'change',
     'HookTimeout',

@@ -5,10 +5,10 @@ import { connect } from 'node:net';
 import { expect, onTestFinished, test } from 'vitest';
 import { addTarget } from '../../infra/kubernetes/targets.ts';
 import { NAMESPACE } from '../../shared/api/object.ts';
+import { Fleet } from '../../shared/fleet/fleet.ts';
+import { clusterIdOf } from '../../shared/fleet/installation.ts';
+import { endpointFromKubeconfig } from '../../shared/fleet/kubeconfig.ts';
 import { Cluster } from '../../shared/kube/cluster.ts';
-import { Fleet } from '../../shared/kube/fleet.ts';
-import { clusterIdOf } from '../../shared/kube/installation.ts';
-import { endpointFromKubeconfig } from '../../shared/kube/kubeconfig.ts';
 import { eventually } from '../support/eventually.ts';
 import { useWorld } from '../support/world.ts';
 

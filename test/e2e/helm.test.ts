@@ -1,11 +1,11 @@
 import { existsSync, rmSync, writeFileSync } from 'node:fs';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { type ClusterPool, startClusters } from '../../infra/local/clusters.ts';
-import type { Chart } from '../../shared/delivery/helm/chart.ts';
-import { Helm } from '../../shared/delivery/helm/helm.ts';
+import { endpointFromKubeconfig } from '../../shared/fleet/kubeconfig.ts';
 import { Cluster } from '../../shared/kube/cluster.ts';
-import { endpointFromKubeconfig } from '../../shared/kube/kubeconfig.ts';
 import { problemOf } from '../../shared/kube/problem.ts';
+import type { Chart } from '../../shared/sources/helm/chart.ts';
+import { Helm } from '../../shared/sources/helm/helm.ts';
 import { packageChart, serveChart } from '../support/charts.ts';
 
 const job = (name, event) =>

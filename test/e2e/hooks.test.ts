@@ -5,8 +5,8 @@ import { parseHookFlags } from '../../infra/local/hook-files.ts';
 import { type HookServer, startHookServer } from '../../infra/local/hook-server.ts';
 import { createTempDirectory, type TempDirectory } from '../../infra/local/temp-directory.ts';
 import { defineHook } from '../../shared/api/define-hook.ts';
-import { Hooks } from '../../shared/delivery/hooks.ts';
 import { problemOf } from '../../shared/kube/problem.ts';
+import { Hooks } from '../../shared/runtime/hooks.ts';
 
 const FILE = join(import.meta.dirname, '../support/fixtures/scripted-hook.ts');
 const PASSWORD = 'hunter2 & more';

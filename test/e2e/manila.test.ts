@@ -1,9 +1,9 @@
 import { existsSync, globSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { readManifests } from '../../shared/api/manifests.ts';
 import { SYSTEM_NAMESPACE } from '../../shared/api/names.ts';
 import { NAMESPACE, refOf } from '../../shared/api/object.ts';
+import { readManifests } from '../../shared/manifests/read.ts';
 import { appsRef, arrives, coreRef, drop, leaves, openCrd, put, reportPods, statusesOf } from '../support/addons.ts';
 import { eventually } from '../support/eventually.ts';
 import { CREDENTIAL, type OpenStack, PASSWORD, startOpenStack } from '../support/openstack.ts';

@@ -4,7 +4,7 @@ import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { json } from 'node:stream/consumers';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { readDocuments } from '../../shared/support/yaml.ts';
+import { readDocuments } from '../../shared/manifests/yaml/read.ts';
 import { eventually } from '../support/eventually.ts';
 import { namespacesOf } from '../support/namespaces.ts';
 import { hasOpenPitrixSpec, LOGIN, startOpenPitrix } from '../support/openpitrix.ts';

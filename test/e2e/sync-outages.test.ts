@@ -3,10 +3,10 @@ import { afterEach, describe, expect, onTestFinished, test } from 'vitest';
 import { addTarget } from '../../infra/kubernetes/targets.ts';
 import { CRD, NAMESPACE, refOf, SECRET } from '../../shared/api/object.ts';
 import { syncKind } from '../../shared/controllers/sync/index.ts';
-import { DELIVERIES } from '../../shared/delivery/inventory.ts';
-import { reconcileKey } from '../../shared/delivery/key-pass.ts';
-import { createPassFactory } from '../../shared/delivery/pass.ts';
+import { reconcileKey } from '../../shared/delivery/copies/reconcile.ts';
+import { DELIVERIES } from '../../shared/delivery/inventory/deliveries.ts';
 import { writeStatus } from '../../shared/kube/updates.ts';
+import { createContextFactory } from '../../shared/runtime/context.ts';
 import { eventually } from '../support/eventually.ts';
 import { startProxy } from '../support/proxy.ts';
 import { destroy, eventAbout, readyMessage, scene, widgetCrd } from '../support/scene.ts';
@@ -281,7 +281,7 @@ describe('a handler that has outlived its message', () => {
       await world.hub.api.patch(refOf(delivery), { metadata: { annotations: { by: 'the other handler' } } });
     });
     const { controller, key } = delivery.spec;
-    const late = reconcileKey(syncKind, { controller, key }, createPassFactory(services)(Date.now() + 60_000));
+    const late = reconcileKey(syncKind, { controller, key }, createContextFactory(services)(Date.now() + 60_000));
     await expect(late).rejects.toMatchObject({ failure: 'Conflict' });
     await eventually(async () =>
       expect((await deliveriesOf(s.name))[0].spec.places).toMatchObject([{ state: 'synced' }]),

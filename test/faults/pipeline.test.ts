@@ -4,14 +4,14 @@ import { join } from 'node:path';
 import * as fc from 'fast-check';
 import pLimit from 'p-limit';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { MAX_PLACE_NAME_BYTES, MAX_PLACES } from '../../shared/api/delivery.ts';
+import { MAX_ENTRIES, MAX_ENTRY_NAME_BYTES } from '../../shared/api/delivery.ts';
 import { API_VERSION } from '../../shared/api/names.ts';
 import { CONFIG_MAP, refOf, SECRET } from '../../shared/api/object.ts';
 import { fieldEquals, matchesSelector, selectorQuery } from '../../shared/api/selector.ts';
-import { DELIVERIES, deleteDelivery, saveDelivery } from '../../shared/delivery/inventory.ts';
-import { planSteps } from '../../shared/delivery/steps.ts';
+import { planSteps } from '../../shared/delivery/copies/plan.ts';
+import { DELIVERIES, deleteDelivery, saveDelivery } from '../../shared/delivery/inventory/deliveries.ts';
+import { ensureInstallation } from '../../shared/fleet/installation.ts';
 import { Cluster } from '../../shared/kube/cluster.ts';
-import { ensureInstallation } from '../../shared/kube/installation.ts';
 import { BURST_EVENTS, EVENTS_PER_SECOND } from '../../shared/kube/pace.ts';
 import { loadCheckpoint } from '../../shared/watch/checkpoint.ts';
 import { readPipelineRecord } from '../../shared/watch/pipeline-record.ts';
@@ -216,8 +216,8 @@ describe('a target harms no other', () => {
 
 describe('one key', () => {
   test.each([
-    ['many', MAX_PLACES + 1, '', `more than ${MAX_PLACES} objects`],
-    ['long', MAX_PLACES, 'x'.repeat(200), 'the names of 2000 copies for one key take more than 400 kB'],
+    ['many', MAX_ENTRIES + 1, '', `more than ${MAX_ENTRIES} objects`],
+    ['long', MAX_ENTRIES, 'x'.repeat(200), 'the names of 2000 copies for one key take more than 400 kB'],
   ])('with too %s copies is refused before any is written', async (name, length, filler, message) => {
     const { east } = world.targets;
     const s = await scene(world, name, { on: [east] });
@@ -230,10 +230,10 @@ describe('one key', () => {
   });
 
   test('of any kind of policy is held to the limit', () => {
-    const wanted = Array.from({ length: MAX_PLACES + 1 }, (_, index) => ({ target: `t${index}`, object: old.copy }));
+    const wanted = Array.from({ length: MAX_ENTRIES + 1 }, (_, index) => ({ target: `t${index}`, object: old.copy }));
     const { steps, blocked } = planSteps({
       message: {},
-      desire: { state: 'selected', wanted, blocked: [] },
+      desired: { state: 'selected', copies: wanted, blocked: [] },
       inventory: { ...old.delivery.spec, places: [] },
       spec: {},
       permits: [],
@@ -245,8 +245,8 @@ describe('one key', () => {
   });
 
   test('at the limits has a Delivery that the hub can store', async () => {
-    const length = MAX_PLACES * 1.5;
-    const name = 'x'.repeat(MAX_PLACE_NAME_BYTES / length - 'east/Secret/old/'.length);
+    const length = MAX_ENTRIES * 1.5;
+    const name = 'x'.repeat(MAX_ENTRY_NAME_BYTES / length - 'east/Secret/old/'.length);
     const failing = { state: 'stalled', reason: 'AdmissionDenied', message: 'x'.repeat(600), since: Date.now() };
     const place = {
       ...old.delivery.spec.places[0],

@@ -2,7 +2,19 @@ import { globSync, readFileSync } from 'node:fs';
 import { join, posix } from 'node:path';
 
 /** Top to bottom. A folder may import itself and the layers below it. */
-const SHARED_LAYERS = [['controllers'], ['delivery', 'watch'], ['kube', 'queue'], ['api'], ['support']];
+const SHARED_LAYERS = [
+  ['views'],
+  ['controllers'],
+  ['delivery'],
+  ['sources'],
+  ['runtime'],
+  ['watch'],
+  ['fleet', 'queue'],
+  ['kube'],
+  ['manifests'],
+  ['api'],
+  ['support'],
+];
 /** Above all of shared/, and free to import one another. */
 const ENTRY_FOLDERS = ['cli', 'functions', 'infra'];
 

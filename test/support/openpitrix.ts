@@ -3,8 +3,8 @@ import { existsSync, readFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
+import { endpointFromKubeconfig } from '../../shared/fleet/kubeconfig.ts';
 import { Cluster } from '../../shared/kube/cluster.ts';
-import { endpointFromKubeconfig } from '../../shared/kube/kubeconfig.ts';
 
 const SPEC = join(import.meta.dirname, '../../../shared/data/openpitrix/api.swagger.json');
 export const hasOpenPitrixSpec = existsSync(SPEC);

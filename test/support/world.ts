@@ -12,8 +12,8 @@ import { ensureToolchain } from '../../infra/local/setup/toolchain.js';
 import { conditionOf } from '../../shared/api/conditions.ts';
 import { API_VERSION, SYSTEM_NAMESPACE } from '../../shared/api/names.ts';
 import type { Labels } from '../../shared/api/object.ts';
+import { endpointFromKubeconfig } from '../../shared/fleet/kubeconfig.ts';
 import { Cluster } from '../../shared/kube/cluster.ts';
-import { endpointFromKubeconfig } from '../../shared/kube/kubeconfig.ts';
 import { eventually } from './eventually.ts';
 import { type ClusterProxy, startProxy } from './proxy.ts';
 

@@ -1,27 +1,27 @@
 // The fixture is what release 0.1 stores. It is never edited: a new format gets a file of its own beside it.
 import { expect, test } from 'vitest';
 import { DELIVERY } from '../../shared/api/delivery.ts';
+import { markOf, withMark } from '../../shared/api/marks.ts';
 import { decodeMessage, encodeMessage } from '../../shared/api/message.ts';
 import { parseResource } from '../../shared/api/schema.ts';
 import { controllers } from '../../shared/controllers/index.ts';
 import { ownClaim } from '../../shared/controllers/namespace/claim.ts';
 import { released, withClaim } from '../../shared/controllers/namespace/desired.ts';
 import { Translator } from '../../shared/controllers/virtual/translator.ts';
-import { deliveryRef, summaryOf } from '../../shared/delivery/inventory.ts';
-import { markOf, withMark } from '../../shared/delivery/marks.ts';
+import { deliveryRef, summaryOf } from '../../shared/delivery/inventory/deliveries.ts';
 import { groupId } from '../../shared/queue/queue.ts';
 import old from '../faults/fixtures/format-1.json' with { type: 'json' };
 
-const passes = controllers.flatMap((controller) => Object.keys(controller.passes));
+const reconcilers = controllers.flatMap((controller) => Object.keys(controller.reconcilers));
 
 test.each(old.messages)('a message for $controller is read whole, and has a pass', ({ v, ...message }) => {
   expect(decodeMessage(JSON.stringify({ v, ...message }))).toEqual(message);
   expect(JSON.parse(encodeMessage(message))).toEqual({ v, ...message });
-  expect(passes).toContain(message.controller);
+  expect(reconcilers).toContain(message.controller);
 });
 
 test('every pass has a message in the fixture', () => {
-  expect(old.messages.map(({ controller }) => controller).sort()).toEqual(passes.toSorted());
+  expect(old.messages.map(({ controller }) => controller).sort()).toEqual(reconcilers.toSorted());
 });
 
 test('a key keeps its FIFO group, or two releases would work on it at once', () => {

@@ -4,9 +4,9 @@ import { violations } from '../support/import-direction.ts';
 test.each([
   ['cli/run.ts', '../infra/local/poller.ts', true],
   ['cli/run.ts', '../test/support/proxy.ts', false],
-  ['shared/controllers/table.ts', './sync/pass.ts', true],
-  ['shared/controllers/sync/pass.ts', '../../kube/client.ts', true],
-  ['shared/controllers/sync/pass.ts', '../target/probe.ts', false],
+  ['shared/controllers/table.ts', './sync/reconcile.ts', true],
+  ['shared/controllers/sync/reconcile.ts', '../../kube/client.ts', true],
+  ['shared/controllers/sync/reconcile.ts', '../target/probe.ts', false],
   ['shared/api/sync.ts', '../support/hash.ts', true],
   ['shared/support/hash.ts', '../api/sync.ts', false],
   ['shared/kube/client.ts', '../queue/send.ts', false],

@@ -4,10 +4,10 @@ import { join } from 'node:path';
 import * as fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { stringify } from 'yaml';
-import { readManifests } from '../../shared/api/manifests.ts';
+import { readManifests } from '../../shared/manifests/read.ts';
+import { readDocuments } from '../../shared/manifests/yaml/read.ts';
 import { InputError } from '../../shared/support/errors.ts';
 import { canonicalJson, parseExact } from '../../shared/support/json.ts';
-import { readDocuments } from '../../shared/support/yaml.ts';
 
 const SEED = 20_261_225;
 const DATA = join(import.meta.dirname, '../../../shared/data');
@@ -147,7 +147,7 @@ describe('bad input', () => {
 
   test('input past a limit is refused within a heap of 200 MB', () => {
     const script = `
-      import { readManifests } from ${JSON.stringify(new URL('../../shared/api/manifests.ts', import.meta.url))};
+      import { readManifests } from ${JSON.stringify(new URL('../../shared/manifests/read.ts', import.meta.url))};
       const levels = Array.from({ length: 40 }, (_, i) => 'a' + (i + 1) + ': &a' + (i + 1));
       const inputs = {
         size: () => 'a: ' + 'x'.repeat(9 << 20),

@@ -2,7 +2,7 @@ import { expect, test } from 'vitest';
 import { labelKey } from '../../shared/api/selector.ts';
 import { claimKey } from '../../shared/controllers/namespace/claim.ts';
 import { claimed, concerns, released, selects } from '../../shared/controllers/namespace/desired.ts';
-import { portable } from '../../shared/delivery/content.ts';
+import { portable } from '../../shared/manifests/content.ts';
 
 const spec = { all: true, includeSystem: false, finalizer: 'example.com/hold' };
 const ours = { policy: 'tenants', installation: 'ours' };

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { OwnWrites } from '../../shared/delivery/own-writes.ts';
+import { OwnWrites } from '../../shared/runtime/own-writes.ts';
 
 const key = { controller: 'sync-source', key: 'tls/Secret/default/tls' };
 const east = { target: 'east', uid: 'a', resourceVersion: '10' };

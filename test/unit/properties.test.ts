@@ -7,11 +7,11 @@ import { SECRET } from '../../shared/api/object.ts';
 import { dnsName, objectName } from '../../shared/api/schema.ts';
 import { labelSelector, selectorQuery } from '../../shared/api/selector.ts';
 import { parseSourceKey, sourceKeys } from '../../shared/controllers/sync/key.ts';
-import { carryOver, ownedFields, soleOwnership } from '../../shared/delivery/fields.ts';
-import { deliveryRef } from '../../shared/delivery/inventory.ts';
+import { deliveryRef } from '../../shared/delivery/inventory/deliveries.ts';
+import { endpointFromKubeconfig } from '../../shared/fleet/kubeconfig.ts';
 import { Cluster } from '../../shared/kube/cluster.ts';
-import { endpointFromKubeconfig } from '../../shared/kube/kubeconfig.ts';
 import { refusal } from '../../shared/kube/refusal.ts';
+import { carryOver, ownedFields, soleOwnership } from '../../shared/manifests/field-sets.ts';
 import { InputError } from '../../shared/support/errors.ts';
 import { mapStrings } from '../../shared/support/json.ts';
 import { substitute } from '../../shared/support/template.ts';
@@ -200,10 +200,10 @@ describe('keys', () => {
 
   test('merged messages ask for all that each asks for', () => {
     const target = fc.constantFrom('a', 'b', 'c');
-    const sighting = fc.record({ target, uid: fc.nat(900).map(String), resourceVersion: fc.nat().map(String) });
+    const driftEvent = fc.record({ target, uid: fc.nat(900).map(String), resourceVersion: fc.nat().map(String) });
     const fields = {
       check: fc.array(target),
-      seen: fc.array(sighting, { maxLength: 700, size: 'max' }),
+      seen: fc.array(driftEvent, { maxLength: 700, size: 'max' }),
       resync: fc.boolean(),
       driftOnly: fc.boolean(),
     };

@@ -9,8 +9,8 @@ import { downward, upward } from '../../shared/controllers/virtual/extras/generi
 import { readCharts, readObjects } from '../../shared/controllers/virtual/extras/init/input.ts';
 import { parseMappings } from '../../shared/controllers/virtual/extras/mapping/syntax.ts';
 import { Translator } from '../../shared/controllers/virtual/translator.ts';
-import { endpointFromKubeconfig } from '../../shared/kube/kubeconfig.ts';
-import { kubeconfigOf } from '../../shared/kube/kubeconfig-text.ts';
+import { endpointFromKubeconfig } from '../../shared/fleet/kubeconfig.ts';
+import { kubeconfigOf } from '../../shared/fleet/kubeconfig-text.ts';
 import { InputError } from '../../shared/support/errors.ts';
 
 const SEEDED = { seed: 6, numRuns: 500 };

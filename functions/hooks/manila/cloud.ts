@@ -1,9 +1,9 @@
 import * as z from 'zod';
 import { dataOf, HookFailure, type KubeObject } from '../../../shared/api/define-hook.ts';
 import { describeIssues } from '../../../shared/api/schema.ts';
+import { readDocuments } from '../../../shared/manifests/yaml/read.ts';
 import { messageOf } from '../../../shared/support/errors.ts';
 import { valueAt } from '../../../shared/support/json.ts';
-import { readDocuments } from '../../../shared/support/yaml.ts';
 
 // YAML reads 0123 as the number 83, so a number is refused, not converted.
 const setting = z

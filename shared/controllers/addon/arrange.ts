@@ -1,10 +1,10 @@
 import type { AddonResource } from '../../api/addon.ts';
 import { manifestFault } from '../../api/manifest-fault.ts';
 import { CRD, groupKind, groupOf, type KubeObject } from '../../api/object.ts';
+import { filledIn } from '../../sources/manifests.ts';
+import type { Variables } from '../../sources/variables.ts';
 import { InputError } from '../../support/errors.ts';
 import { mergePatch } from '../../support/json.ts';
-import { filledIn } from './sources/manifests.ts';
-import type { Variables } from './variables.ts';
 
 export function withPatches(
   objects: KubeObject[],

@@ -1,14 +1,17 @@
-import type { Summary } from '../../delivery/summary.ts';
+import type { Summary } from '../../delivery/inventory/summary.ts';
 import { UNMANAGED } from './governor.ts';
-import { type Finding, notesOf } from './notes.ts';
+import { notesOf, type TargetCondition } from './notes.ts';
 
-export type Cause = Pick<Finding, 'reason' | 'message'>;
+export type Cause = Pick<TargetCondition, 'reason' | 'message'>;
 
 /** These pass by themselves, or were asked for. */
 const NO_FAULT = new Set(['Queued', 'Superseded', 'Terminating', UNMANAGED]);
 
 /** Available is false, and the other two are true, exactly when there is a cause. */
-export function finding(type: 'Available' | 'Progressing' | 'Degraded', cause: Cause | undefined): Finding {
+export function addonCondition(
+  type: 'Available' | 'Progressing' | 'Degraded',
+  cause: Cause | undefined,
+): TargetCondition {
   const status = Boolean(cause) === (type === 'Available') ? 'False' : 'True';
   return { type, status, reason: cause?.reason ?? 'AsExpected', message: cause?.message ?? '' };
 }
@@ -43,22 +46,24 @@ function degradation(summary: Summary | undefined): Cause | undefined {
 }
 
 /** How the add-on stands on one target. Disabled is there only while it is true. */
-export function findingsOf(summary: Summary | undefined, generation: number | undefined): Finding[] {
+export function targetConditions(summary: Summary | undefined, generation: number | undefined): TargetCondition[] {
   const { disabled, conditions } = notesOf(summary);
-  const own: Finding[] = [
-    finding('Available', disabled ?? unavailability(summary)),
-    finding('Progressing', progress(summary, generation)),
-    finding('Degraded', degradation(summary)),
+  const own: TargetCondition[] = [
+    addonCondition('Available', disabled ?? unavailability(summary)),
+    addonCondition('Progressing', progress(summary, generation)),
+    addonCondition('Degraded', degradation(summary)),
     ...(disabled ? [{ type: 'Disabled', status: 'True', ...disabled } as const] : []),
   ];
-  return [...Map.groupBy([...own, ...conditions], ({ type }) => type).values()].map(([first]) => first as Finding);
+  return [...Map.groupBy([...own, ...conditions], ({ type }) => type).values()].map(
+    ([first]) => first as TargetCondition,
+  );
 }
 
 /** Keeps the transition time while the status stays, so that an unchanged finding needs no write. */
 export function dated(
-  found: Finding,
+  found: TargetCondition,
   before: readonly Readonly<{ type?: string; status?: string; lastTransitionTime?: string }>[] = [],
-): Finding & { lastTransitionTime: string } {
+): TargetCondition & { lastTransitionTime: string } {
   const since = before.find(({ type, status }) => type === found.type && status === found.status)?.lastTransitionTime;
   return { ...found, lastTransitionTime: since ?? new Date().toISOString().replace(/\.\d+Z$/, 'Z') };
 }

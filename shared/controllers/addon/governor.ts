@@ -2,10 +2,10 @@ import type { AddonSpec } from '../../api/addon.ts';
 import { isReady } from '../../api/conditions.ts';
 import { describeRef, type KubeObject, refOf } from '../../api/object.ts';
 import { type Problem, waiting } from '../../api/outcome.ts';
-import type { Pass } from '../../delivery/pass.ts';
+import type { Context } from '../../runtime/context.ts';
+import { TargetReader } from '../../sources/target-reader.ts';
 import { valueAt } from '../../support/json.ts';
 import { targetIn } from './key.ts';
-import { TargetReader } from './target-reader.ts';
 
 export const UNMANAGED = 'Unmanaged';
 
@@ -33,10 +33,10 @@ export function pauseOf(governor: KubeObject | undefined, target: string): Probl
 }
 
 /** Whether a target that the Addon is leaving has asked not to be touched. */
-export async function isPausedOn(spec: AddonSpec, key: string, pass: Pass): Promise<boolean> {
-  const target = spec.governedBy && (await pass.targets()).get(targetIn(key));
+export async function isPausedOn(spec: AddonSpec, key: string, context: Context): Promise<boolean> {
+  const target = spec.governedBy && (await context.targets()).get(targetIn(key));
   // Nothing is removed from an unready Target either, and its key comes again when it is back.
   if (!target || !isReady(target)) return false;
-  const governor = await readGovernor(spec, new TargetReader(await pass.fleet.cluster(target)));
+  const governor = await readGovernor(spec, new TargetReader(await context.fleet.cluster(target)));
   return pauseOf(governor, target.metadata.name) !== undefined;
 }

@@ -1,29 +1,29 @@
 import { ADDON, type Addon, type AddonSpec } from '../../api/addon.ts';
 import { type Outcome, waiting } from '../../api/outcome.ts';
-import type { Pass } from '../../delivery/pass.ts';
+import { policyController } from '../../delivery/policy/controller.ts';
 import {
-  type Expectation,
+  type DesiredKeys,
   missingTargets,
   type PolicyKind,
   type Scope,
   servedTargets,
   targetNotFound,
-} from '../../delivery/policy-kind.ts';
+} from '../../delivery/policy/kind.ts';
 import { recordEvent } from '../../kube/events.ts';
 import { problemOf } from '../../kube/problem.ts';
-import type { Controller } from '../controller.ts';
-import { policyController } from '../policy-controller.ts';
+import type { Context } from '../../runtime/context.ts';
+import type { Controller } from '../../runtime/controller.ts';
+import { revisionOf } from '../../sources/hub-inputs.ts';
 import { isPausedOn } from './governor.ts';
-import { revisionOf } from './hub-inputs.ts';
 import { ADDON_CONTROLLER, ADDON_TARGET_CONTROLLER, addonKey, targetIn } from './key.ts';
 import { rollUp } from './roll-up.ts';
 import { inputWatches } from './watches.ts';
 
-async function expectedKeys(scope: Scope<AddonSpec>, pass: Pass): Promise<Expectation> {
+async function desiredKeysOf(scope: Scope<AddonSpec>, context: Context): Promise<DesiredKeys> {
   const { policy } = scope;
   if (policy.spec.managementState === 'Removed') return { keys: new Map(), problems: [] };
   try {
-    const revision = await revisionOf(policy.spec, (ref) => pass.hub.get(ref, { metadataOnly: true }));
+    const revision = await revisionOf(policy.spec, (ref) => context.hub.get(ref, { metadataOnly: true }));
     const keys = new Map(servedTargets(scope).map((target) => [addonKey(policy, target), revision]));
     return { keys, problems: [], lacking: missingTargets(scope).map(targetNotFound)[0] };
   } catch (error) {
@@ -31,25 +31,25 @@ async function expectedKeys(scope: Scope<AddonSpec>, pass: Pass): Promise<Expect
   }
 }
 
-async function afterPass(scope: Scope<AddonSpec>, key: string, pass: Pass): Promise<Outcome> {
+async function afterDelivery(scope: Scope<AddonSpec>, key: string, context: Context): Promise<Outcome> {
   const { policy } = scope;
   const { resources, managementState, governedBy } = policy.spec;
-  const target = (await pass.targets()).get(targetIn(key));
+  const target = (await context.targets()).get(targetIn(key));
   const periods = resources.flatMap(({ hook }) => hook?.refreshSeconds ?? []);
   // No watch tells when the world behind a hook changes.
   if (target && periods.length > 0 && managementState === 'Managed' && scope.chosen.includes(target)) {
-    await pass.queue.later({ controller: ADDON_TARGET_CONTROLLER, key }, Math.min(...periods));
+    await context.queue.later({ controller: ADDON_TARGET_CONTROLLER, key }, Math.min(...periods));
   }
   if (!target || !governedBy) return [];
   try {
-    await (await import('./write-back.ts')).writeBack(policy, target, pass);
+    await (await import('./write-back.ts')).writeBack(policy, target, context);
     return [];
   } catch (error) {
     // No Delivery records this, so only a timer brings the key back.
     const { reason, message } = problemOf(error);
     if (reason === 'Conflict') return [waiting(reason, message, 1)];
-    pass.log.warn(message, { reason });
-    await recordEvent(pass.hub, policy, { reason: 'ConditionsNotWritten', message }, pass.log);
+    context.log.warn(message, { reason });
+    await recordEvent(context.hub, policy, { reason: 'ConditionsNotWritten', message }, context.log);
     return [waiting(reason, message, 60)];
   }
 }
@@ -60,10 +60,10 @@ export const addonKind: PolicyKind<AddonSpec> = {
   keyController: ADDON_TARGET_CONTROLLER,
   suspended: (spec) => spec.managementState === 'Unmanaged',
   suspendedAt: isPausedOn,
-  expect: expectedKeys,
+  desiredKeys: desiredKeysOf,
   // Loaded on first use, with the YAML reader.
-  desire: async (...given) => (await import('./desire.ts')).desireOf(...given),
-  afterPass,
+  desiredState: async (...given) => (await import('./desired-state.ts')).desiredStateOf(...given),
+  afterDelivery,
   rollUp,
 };
 

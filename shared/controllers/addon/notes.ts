@@ -2,20 +2,20 @@ import * as z from 'zod';
 import { addonInput } from '../../api/addon.ts';
 import { condition } from '../../api/schema.ts';
 
-const finding = condition.pick({ type: true, status: true, reason: true, message: true });
+const addonCondition = condition.pick({ type: true, status: true, reason: true, message: true });
 
 /** What only the pass for a target can know. It travels to the Addon's status in the Delivery's summary. */
 const notes = z.object({
   generation: z.number().optional(),
   inputs: z.array(addonInput).default([]),
   /** Why the add-on is not wanted on this target. */
-  disabled: finding.pick({ reason: true, message: true }).optional(),
+  disabled: addonCondition.pick({ reason: true, message: true }).optional(),
   /** From hooks. */
-  conditions: z.array(finding).default([]),
+  conditions: z.array(addonCondition).default([]),
 });
 
 export type Notes = z.infer<typeof notes>;
-export type Finding = z.infer<typeof finding>;
+export type TargetCondition = z.infer<typeof addonCondition>;
 
 export function notesOf(carrier: { notes?: unknown } | undefined): Notes {
   return notes.safeParse(carrier?.notes).data ?? notes.parse({});

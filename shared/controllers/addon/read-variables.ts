@@ -2,15 +2,21 @@ import { type AddonSpec, LOG_LEVELS, type VariableSource } from '../../api/addon
 import { describeRef, groupKind, isConfidential, type KubeObject } from '../../api/object.ts';
 import { ProblemError, waiting } from '../../api/outcome.ts';
 import { choosesTarget, type Target } from '../../api/target.ts';
-import type { Pass } from '../../delivery/pass.ts';
+import type { Context } from '../../runtime/context.ts';
+import { readOnHub } from '../../sources/hub-inputs.ts';
+import type { TargetReader } from '../../sources/target-reader.ts';
+import { type Variable, Variables } from '../../sources/variables.ts';
 import { InputError } from '../../support/errors.ts';
 import { pointerPath, valueAt } from '../../support/json.ts';
-import { readOnHub } from './hub-inputs.ts';
 import { readTlsVariables } from './openshift.ts';
-import type { TargetReader } from './target-reader.ts';
-import { type Variable, Variables } from './variables.ts';
 
-type Sources = Readonly<{ spec: AddonSpec; target: Target; reader: TargetReader; governor?: KubeObject; pass: Pass }>;
+type Sources = Readonly<{
+  spec: AddonSpec;
+  target: Target;
+  reader: TargetReader;
+  governor?: KubeObject;
+  context: Context;
+}>;
 type Entry = readonly [string, Variable];
 
 function entriesOf(values: Record<string, string> = {}, template = false): Entry[] {
@@ -37,9 +43,9 @@ export async function readVariables(sources: Sources): Promise<Variables> {
   ]);
 }
 
-async function readField(source: VariableSource, { target, reader, pass }: Sources): Promise<Variable> {
+async function readField(source: VariableSource, { target, reader, context }: Sources): Promise<Variable> {
   const { name, object: ref, field, cluster } = source;
-  const object = await (cluster === 'Hub' ? readOnHub(ref, pass) : reader.get(ref));
+  const object = await (cluster === 'Hub' ? readOnHub(ref, context) : reader.get(ref));
   const path = pointerPath(field);
   const value = valueAt(object, ...path) ?? undefined;
   const where = `${describeRef(ref)} on ${cluster === 'Hub' ? 'the hub' : target.metadata.name}`;

@@ -1,23 +1,23 @@
 import type { AddonResource } from '../../api/addon.ts';
-import { type Inventory, MAX_PLACES } from '../../api/delivery.ts';
+import { type Inventory, MAX_ENTRIES } from '../../api/delivery.ts';
 import { GROUP } from '../../api/names.ts';
 import { CRD, groupKind, groupOf, type KubeObject, refOf } from '../../api/object.ts';
 import { type Problem, ProblemError } from '../../api/outcome.ts';
 import { choosesTarget } from '../../api/target.ts';
-import { withoutJobTtl } from '../../delivery/content.ts';
-import { placeId } from '../../delivery/inventory.ts';
+import { entryId } from '../../delivery/inventory/deliveries.ts';
 import { failedWith } from '../../kube/errors.ts';
 import { problemOf } from '../../kube/problem.ts';
+import { withoutJobTtl } from '../../manifests/content.ts';
+import { copiedObjects } from '../../sources/copy.ts';
+import { chartObjects } from '../../sources/helm/source.ts';
+import { callHook } from '../../sources/hook.ts';
+import { manifestObjects } from '../../sources/manifests.ts';
+import { defaultNamespace, type RenderContext } from '../../sources/render-context.ts';
 import { InputError } from '../../support/errors.ts';
 import { valueAt } from '../../support/json.ts';
 import { truncate } from '../../support/text.ts';
 import { inApplyOrder, withoutServerFields, withPatches } from './arrange.ts';
-import type { Finding, Notes } from './notes.ts';
-import { defaultNamespace, type Site } from './site.ts';
-import { copiedObjects } from './sources/copy.ts';
-import { chartObjects } from './sources/helm.ts';
-import { callHook } from './sources/hook.ts';
-import { manifestObjects } from './sources/manifests.ts';
+import type { Notes, TargetCondition } from './notes.ts';
 
 export const KEEP_ANNOTATION = `${GROUP}/keep`;
 
@@ -35,26 +35,29 @@ export type Rendering = {
   /** A resource could not be read. Those after it are kept up to date where they exist, but not installed. */
   interrupted: boolean;
   disabled?: Notes['disabled'];
-  conditions: Finding[];
+  conditions: TargetCondition[];
 };
 
 /** Throws if the Addon itself is at fault, so that a half-understood list is never applied. */
-export async function renderResources(site: Site, inventory: Inventory | undefined): Promise<Rendering> {
+export async function renderResources(
+  renderContext: RenderContext,
+  inventory: Inventory | undefined,
+): Promise<Rendering> {
   const rendering: Rendering = { items: [], gaps: [], partial: false, interrupted: false, conditions: [] };
   const delivered = new Set(
-    inventory?.places.flatMap((place) => (place.uid && !place.removal ? placeId('', place) : [])),
+    inventory?.places.flatMap((entry) => (entry.uid && !entry.removal ? entryId('', entry) : [])),
   );
-  for (const [index, resource] of site.addon.spec.resources.entries()) {
+  for (const [index, resource] of renderContext.addon.spec.resources.entries()) {
     try {
-      const items = await renderResource(resource, index, site, rendering);
+      const items = await renderResource(resource, index, renderContext, rendering);
       rendering.items.push(
-        ...items.filter(({ object }) => !rendering.interrupted || delivered.has(placeId('', refOf(object)))),
+        ...items.filter(({ object }) => !rendering.interrupted || delivered.has(entryId('', refOf(object)))),
       );
     } catch (error) {
       const cause = problemOf(error);
       const problem = {
         ...cause,
-        message: `spec.resources[${index}] on ${site.target.metadata.name}: ${cause.message}`,
+        message: `spec.resources[${index}] on ${renderContext.target.metadata.name}: ${cause.message}`,
       };
       // The variable may be one that the failed hook gives.
       if (rendering.interrupted && problem.reason === 'VariableUnset') continue;
@@ -71,21 +74,23 @@ export async function renderResources(site: Site, inventory: Inventory | undefin
 async function renderResource(
   resource: AddonResource,
   index: number,
-  site: Site,
+  renderContext: RenderContext,
   rendering: Rendering,
 ): Promise<Item[]> {
-  if (!(await holds(resource.when, site))) {
+  if (!(await holds(resource.when, renderContext))) {
     rendering.partial = true;
     return [];
   }
-  const objects = await objectsOf(resource, index, site, rendering);
-  if (rendering.items.length + objects.length > MAX_PLACES) {
-    throw new InputError('TooManyCopies', `the Addon has more than ${MAX_PLACES} objects; split it`);
+  const objects = await objectsOf(resource, index, renderContext, rendering);
+  if (rendering.items.length + objects.length > MAX_ENTRIES) {
+    throw new InputError('TooManyCopies', `the Addon has more than ${MAX_ENTRIES} objects; split it`);
   }
   const items: Item[] = [];
-  const namespace = resource.helm?.namespace ?? defaultNamespace(site);
-  for (const object of inApplyOrder(withPatches(objects, resource.patches, site.variables)).map(withoutServerFields)) {
-    const namespaced = await isNamespaced(object, items, site, rendering);
+  const namespace = resource.helm?.namespace ?? defaultNamespace(renderContext);
+  for (const object of inApplyOrder(withPatches(objects, resource.patches, renderContext.variables)).map(
+    withoutServerFields,
+  )) {
+    const namespaced = await isNamespaced(object, items, renderContext, rendering);
     if (namespaced === undefined) continue;
     object.metadata.namespace = namespaced ? object.metadata.namespace || namespace : undefined;
     items.push({ object: withoutJobTtl(object), keep: keepOf(object) ?? resource.keep });
@@ -95,7 +100,7 @@ async function renderResource(
 
 async function holds(
   { crdExists, objectExists, targets }: AddonResource['when'] = {},
-  { target, reader }: Site,
+  { target, reader }: RenderContext,
 ): Promise<boolean> {
   if (targets && !choosesTarget(targets, target)) return false;
   if (objectExists && !(await reader.get(objectExists, 'presence', true))) return false;
@@ -107,14 +112,14 @@ async function holds(
 async function objectsOf(
   resource: AddonResource,
   index: number,
-  site: Site,
+  renderContext: RenderContext,
   rendering: Rendering,
 ): Promise<KubeObject[]> {
   const { helm, copy, hook } = resource;
-  if (helm) return chartObjects(helm, site);
-  if (copy) return copiedObjects(copy, site);
-  if (!hook) return manifestObjects(resource, index, site);
-  const answer = await callHook(hook, site);
+  if (helm) return chartObjects(helm, renderContext);
+  if (copy) return copiedObjects(copy, renderContext);
+  if (!hook) return manifestObjects(resource, index, renderContext);
+  const answer = await callHook(hook, renderContext);
   if (answer.result === 'NotApplicable') {
     rendering.partial = true;
     if (hook.gate) rendering.disabled = { reason: answer.reason, message: truncate(answer.message, 300) };
@@ -122,7 +127,7 @@ async function objectsOf(
   }
   if (!rendering.interrupted) {
     for (const [name, text] of Object.entries(answer.variables))
-      site.variables.offer(name, { text, secret: answer.secret });
+      renderContext.variables.offer(name, { text, secret: answer.secret });
   }
   const conditions = answer.conditions.map((said) => ({ ...said, message: truncate(said.message, 200) }));
   rendering.conditions = [...rendering.conditions, ...conditions].slice(0, MAX_HOOK_CONDITIONS);
@@ -139,7 +144,7 @@ function keepOf({ metadata: { annotations } }: KubeObject): boolean | undefined 
 async function isNamespaced(
   object: KubeObject,
   earlier: readonly Item[],
-  { reader }: Site,
+  { reader }: RenderContext,
   rendering: Rendering,
 ): Promise<boolean | undefined> {
   try {

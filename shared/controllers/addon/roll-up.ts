@@ -1,24 +1,24 @@
 import type { Addon, AddonSpec, AddonStatus } from '../../api/addon.ts';
 import type { Condition } from '../../api/schema.ts';
-import { type Scope, servedTargets } from '../../delivery/policy-kind.ts';
-import type { Summary } from '../../delivery/summary.ts';
+import type { Summary } from '../../delivery/inventory/summary.ts';
+import { type Scope, servedTargets } from '../../delivery/policy/kind.ts';
+import { distinct, fewInputs } from '../../sources/target-inputs.ts';
 import { listSome, truncate } from '../../support/text.ts';
-import { type Cause, dated, finding, findingsOf } from './conditions.ts';
-import { distinct, fewInputs } from './inputs.ts';
+import { addonCondition, type Cause, dated, targetConditions } from './conditions.ts';
 import { targetIn } from './key.ts';
-import { type Finding, notesOf } from './notes.ts';
+import { notesOf, type TargetCondition } from './notes.ts';
 
 /** Keeps the status of an Addon for a large fleet far below etcd's limit. */
 const MAX_LISTED_TARGETS = 100;
 
-type Standing = Readonly<{ name: string; findings: readonly Finding[] }>;
+type TargetState = Readonly<{ name: string; conditions: readonly TargetCondition[] }>;
 
-function has({ findings }: Standing, type: string, status = 'True'): Finding | undefined {
-  return findings.find((found) => found.type === type && found.status === status);
+function has({ conditions }: TargetState, type: string, status = 'True'): TargetCondition | undefined {
+  return conditions.find((found) => found.type === type && found.status === status);
 }
 
-function causeAmong(standings: readonly Standing[], type: string, status = 'True'): Cause | undefined {
-  const affected = standings.filter((standing) => has(standing, type, status));
+function causeAmong(states: readonly TargetState[], type: string, status = 'True'): Cause | undefined {
+  const affected = states.filter((target) => has(target, type, status));
   const first = affected[0] && has(affected[0], type, status);
   if (!first) return undefined;
   const where = `on ${listSome(affected.map(({ name }) => name))}`;
@@ -45,38 +45,37 @@ export function rollUp(
   const { metadata, spec, status } = scope.policy as Addon;
   const byTarget = new Map(summaries.map((summary) => [targetIn(summary.key), summary]));
   const removed = spec.managementState === 'Removed';
-  const standings = (removed ? [] : servedTargets(scope)).map(({ metadata: { name } }): Standing => {
+  const states = (removed ? [] : servedTargets(scope)).map(({ metadata: { name } }): TargetState => {
     const summary = byTarget.get(name);
     // An Unmanaged Addon has no change under way, however old its Deliveries are.
     return {
       name,
-      findings: findingsOf(
+      conditions: targetConditions(
         summary,
         spec.managementState === 'Managed' ? metadata.generation : notesOf(summary).generation,
       ),
     };
   });
-  const enabled = standings.filter((standing) => !has(standing, 'Disabled'));
+  const enabled = states.filter((target) => !has(target, 'Disabled'));
   const nowhere = { reason: removed ? 'Removed' : 'NoTargets', message: 'no target is meant to have the add-on' };
-  const findings = [
-    finding(
+  const conditions = [
+    addonCondition(
       'Available',
-      enabled.length > 0 ? causeAmong(enabled, 'Available', 'False') : (causeAmong(standings, 'Disabled') ?? nowhere),
+      enabled.length > 0 ? causeAmong(enabled, 'Available', 'False') : (causeAmong(states, 'Disabled') ?? nowhere),
     ),
-    finding('Progressing', causeAmong(standings, 'Progressing')),
-    finding('Degraded', causeAmong(standings, 'Degraded')),
+    addonCondition('Progressing', causeAmong(states, 'Progressing')),
+    addonCondition('Degraded', causeAmong(states, 'Degraded')),
   ];
-  const trouble = (standing: Standing): number => (has(standing, 'Degraded') ? 2 : has(standing, 'Available') ? 0 : 1);
-  const listed =
-    standings.length > MAX_LISTED_TARGETS ? standings.toSorted((a, b) => trouble(b) - trouble(a)) : standings;
+  const severity = (target: TargetState): number => (has(target, 'Degraded') ? 2 : has(target, 'Available') ? 0 : 1);
+  const listed = states.length > MAX_LISTED_TARGETS ? states.toSorted((a, b) => severity(b) - severity(a)) : states;
   return {
-    conditions: findings.map((found) => ({
+    conditions: conditions.map((found) => ({
       ...dated(found, status?.conditions),
       observedGeneration: metadata.generation,
     })),
     status: {
-      available: standings.filter((standing) => has(standing, 'Available')).length,
-      byTarget: listed.slice(0, MAX_LISTED_TARGETS).map(({ name, findings: own }) => {
+      available: states.filter((target) => has(target, 'Available')).length,
+      byTarget: listed.slice(0, MAX_LISTED_TARGETS).map(({ name, conditions: own }) => {
         const before = status?.byTarget?.find((entry) => entry.name === name)?.conditions;
         return {
           name,

@@ -1,14 +1,14 @@
 import type { Addon, AddonInput, AddonSpec } from '../../api/addon.ts';
 import type { ObjectRef } from '../../api/object.ts';
 import { fieldEquals } from '../../api/selector.ts';
-import { type Scope, servedTargets } from '../../delivery/policy-kind.ts';
+import { resyncOf, SETTLE } from '../../delivery/policy/controller.ts';
+import { type Scope, servedTargets } from '../../delivery/policy/kind.ts';
 import type { Query } from '../../kube/cluster.ts';
 import { stampOf } from '../../kube/version.ts';
+import { hubRefs } from '../../sources/hub-inputs.ts';
+import { isOutOfService } from '../../sources/nodes.ts';
 import type { Emission, Watch } from '../../watch/watch.ts';
-import { resyncOf, SETTLE } from '../policy-controller.ts';
-import { hubRefs } from './hub-inputs.ts';
 import { ADDON_CONTROLLER, ADDON_TARGET_CONTROLLER, addonKey } from './key.ts';
-import { isOutOfService } from './nodes.ts';
 
 const FINGERPRINTS: Readonly<Record<AddonInput['follow'], Watch['fingerprint']>> = {
   presence: () => 'present',

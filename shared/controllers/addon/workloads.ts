@@ -2,14 +2,14 @@ import type { WorkloadOptions } from '../../api/addon.ts';
 import { GROUP } from '../../api/names.ts';
 import { asConfidential, describeRef, groupKind, type KubeObject, type Labels, refOf } from '../../api/object.ts';
 import { labelSelector, selectorQuery } from '../../api/selector.ts';
-import { ownedFields } from '../../delivery/fields.ts';
-import { withoutStringData } from '../../delivery/steps.ts';
+import { withoutStringData } from '../../delivery/copies/plan.ts';
+import { ownedFields } from '../../manifests/field-sets.ts';
+import type { RenderContext } from '../../sources/render-context.ts';
 import { InputError } from '../../support/errors.ts';
 import { keyedDigest } from '../../support/hash.ts';
 import { isObject, type JsonObject, sameJson, valueAt } from '../../support/json.ts';
 import { hasExternalControlPlane, PROXY_VARIABLES, readProxyVariables } from './openshift.ts';
 import type { Rendering } from './render.ts';
-import type { Site } from './site.ts';
 
 export const RESTART_ON_ANNOTATION = `${GROUP}/restart-on`;
 export const RESTART_DIGEST_ANNOTATION = `${GROUP}/restart-digest`;
@@ -31,7 +31,7 @@ type Workload = Readonly<{
   object: KubeObject;
   template: JsonObject;
   pod: JsonObject;
-  site: Site;
+  renderContext: RenderContext;
   rendering: Rendering;
 }>;
 
@@ -43,8 +43,8 @@ export function coversWorkload(
 }
 
 /** Fits the workloads among the rendered objects to the target, in place. */
-export async function fitWorkloads(rendering: Rendering, site: Site): Promise<void> {
-  const entries = site.addon.spec.workloads ?? [];
+export async function fitWorkloads(rendering: Rendering, renderContext: RenderContext): Promise<void> {
+  const entries = renderContext.addon.spec.workloads ?? [];
   const objects = rendering.items.map(({ object }) => object);
   const stray = entries.findIndex(
     (entry) => entry.name && !objects.some((object) => coversWorkload(entry, refOf(object))),
@@ -59,16 +59,16 @@ export async function fitWorkloads(rendering: Rendering, site: Site): Promise<vo
     // The API server explains a malformed one better.
     if (!isObject(template) || !isObject(template.spec)) continue;
     await fit(
-      { object, template, pod: template.spec, site, rendering },
+      { object, template, pod: template.spec, renderContext, rendering },
       entries.filter((entry) => coversWorkload(entry, refOf(object))),
     );
   }
 }
 
 async function fit(workload: Workload, entries: readonly WorkloadOptions[]): Promise<void> {
-  const { object, template, pod, site } = workload;
+  const { object, template, pod, renderContext } = workload;
   const options: WorkloadOptions = Object.assign({}, ...entries);
-  if (options.externalControlPlane && (await hasExternalControlPlane(site.reader))) delete pod.nodeSelector;
+  if (options.externalControlPlane && (await hasExternalControlPlane(renderContext.reader))) delete pod.nodeSelector;
   if (options.proxy) await setProxy(workload, options.proxy.containers);
   if (options.replicasFromNodes) await setReplicas(workload, options.replicasFromNodes.max);
   const bundle = options.trustedCA && (await mountBundle(workload, options.trustedCA));
@@ -76,8 +76,8 @@ async function fit(workload: Workload, entries: readonly WorkloadOptions[]): Pro
   if (names.length === 0 && !bundle) return;
   if (names.length > MAX_RESTART_ON)
     throw invalid(workload, `restarts on more than ${MAX_RESTART_ON} objects; list fewer`);
-  const contents = await Promise.all([...new Set(names)].sort().map((name) => dataAfterPass(workload, name)));
-  const digest = keyedDigest((await site.pass.installation()).digestKey, [contents, bundle]);
+  const contents = await Promise.all([...new Set(names)].sort().map((name) => dataAfterDelivery(workload, name)));
+  const digest = keyedDigest((await renderContext.context.installation()).digestKey, [contents, bundle]);
   const metadata = (template.metadata ?? {}) as { annotations?: Labels };
   template.metadata = { ...metadata, annotations: { ...metadata.annotations, [RESTART_DIGEST_ANNOTATION]: digest } };
 }
@@ -108,7 +108,7 @@ function containersOf(workload: Workload, named: readonly string[] | undefined, 
 }
 
 async function setProxy(workload: Workload, named: readonly string[] | undefined): Promise<void> {
-  const { variables, reader } = workload.site;
+  const { variables, reader } = workload.renderContext;
   const own = variables.fill(
     PROXY_VARIABLES.filter((name) => variables.has(name)).map((name) => [name, `\${${name}}`]),
   );
@@ -122,14 +122,14 @@ async function setProxy(workload: Workload, named: readonly string[] | undefined
 }
 
 async function setReplicas(workload: Workload, max: number): Promise<void> {
-  const { object, pod, site } = workload;
+  const { object, pod, renderContext } = workload;
   if (object.kind !== 'Deployment' && object.kind !== 'StatefulSet') return;
   const everyNode = sameJson(pod.nodeSelector ?? {}, {});
   const selector = labelSelector.safeParse({ matchLabels: pod.nodeSelector }).data;
   if (!selector && !everyNode) throw invalid(workload, 'has a nodeSelector that is not a map of labels; correct it');
   (object.spec as JsonObject).replicas = Math.max(
     1,
-    await site.reader.countNodes(selector && selectorQuery(selector), max),
+    await renderContext.reader.countNodes(selector && selectorQuery(selector), max),
   );
 }
 
@@ -137,7 +137,7 @@ async function setReplicas(workload: Workload, max: number): Promise<void> {
 async function mountBundle(workload: Workload, trusted: NonNullable<WorkloadOptions['trustedCA']>): Promise<unknown> {
   const { configMap: name, key, mountPath, fileName } = trusted;
   const containers = containersOf(workload, trusted.containers, 'inject-proxy-cabundle');
-  const bundle = valueAt(await dataAfterPass(workload, `configmap/${name}`), key);
+  const bundle = valueAt(await dataAfterDelivery(workload, `configmap/${name}`), key);
   if (!bundle) return undefined;
   putItem(workload.pod, 'volumes', { name: CA_VOLUME, configMap: { name, items: [{ key, path: fileName }] } });
   for (const container of containers)
@@ -150,13 +150,13 @@ function dataIn(object: unknown): JsonObject {
 }
 
 /** What a Secret or ConfigMap will hold once the Addon's own keys are applied, so that one change is one rollout. */
-async function dataAfterPass(workload: Workload, reference: string): Promise<JsonObject> {
+async function dataAfterDelivery(workload: Workload, reference: string): Promise<JsonObject> {
   const [, type, name] = /^(secret|configmap)\/([-a-z0-9.]{1,253})$/i.exec(reference) ?? [];
   if (!name)
     throw invalid(workload, `has a malformed ${RESTART_ON_ANNOTATION}; write it like "secret/NAME,configmap/NAME"`);
   const kind = type?.toLowerCase() === 'secret' ? 'Secret' : 'ConfigMap';
   const ref = { apiVersion: 'v1', kind, namespace: workload.object.metadata.namespace, name };
-  const live = await workload.site.reader.get(ref);
+  const live = await workload.renderContext.reader.get(ref);
   const wanted = workload.rendering.items.find(({ object }) => sameJson(refOf(object), ref))?.object;
   if (!wanted) return dataIn(live);
   const ours = dataIn(live && ownedFields(live));

@@ -4,20 +4,20 @@ import { GROUP } from '../../api/names.ts';
 import type { Problem } from '../../api/outcome.ts';
 import { labelKey, labelValue } from '../../api/selector.ts';
 import type { TargetSourceSpec } from '../../api/target-source.ts';
-import { eksClients, explained } from '../../kube/eks-access.ts';
+import { eksClients, explained } from '../../fleet/eks-access.ts';
 import { problemOf } from '../../kube/problem.ts';
 import { combined, type Found, type Listing } from './found.ts';
 
 type Search = NonNullable<TargetSourceSpec['eks']>;
-type Site = Readonly<{ region: string; roleArn?: string }>;
+type AccountRegion = Readonly<{ region: string; roleArn?: string }>;
 
-const SITES_AT_ONCE = 32;
+const LOCATIONS_AT_ONCE = 32;
 const DESCRIPTIONS_AT_ONCE = 5;
 
 /** Leaves the pass time to write what the other accounts gave, when one does not answer. */
 const TIME_LIMIT_MS = 20_000;
 
-function foundIn({ region, roleArn }: Site, { name = '', arn = '', status, tags = {} }: EksCluster): Found {
+function foundIn({ region, roleArn }: AccountRegion, { name = '', arn = '', status, tags = {} }: EksCluster): Found {
   const usable = Object.entries(tags).filter(
     ([key, value]) => labelKey.safeParse(key).success && labelValue.safeParse(value).success,
   );
@@ -27,13 +27,13 @@ function foundIn({ region, roleArn }: Site, { name = '', arn = '', status, tags 
   return { origin: arn, name, labels, spec: { eks: { name, region, roleArn }, notReady } };
 }
 
-async function listSite(site: Site, { tags }: Search, abortSignal: AbortSignal): Promise<Listing> {
-  const { client, sts } = eksClients(site, {});
+async function listLocation(location: AccountRegion, { tags }: Search, abortSignal: AbortSignal): Promise<Listing> {
+  const { client, sts } = eksClients(location, {});
   const found: Found[] = [];
   const failures: Problem[] = [];
   const failed = (step: string, action: string, error: unknown): void => {
-    const fix = site.roleArn ? `allow ${action} to that role` : `allow ${action}; the stack's eksDiscovery does`;
-    const where = `in ${site.region}${site.roleArn ? ` as ${site.roleArn}` : ''}`;
+    const fix = location.roleArn ? `allow ${action} to that role` : `allow ${action}; the stack's eksDiscovery does`;
+    const where = `in ${location.region}${location.roleArn ? ` as ${location.roleArn}` : ''}`;
     failures.push(problemOf(explained(error, `could not ${step} ${where}`, { AccessDeniedException: fix })));
   };
   const describe = async (name: string): Promise<void> => {
@@ -41,7 +41,7 @@ async function listSite(site: Site, { tags }: Search, abortSignal: AbortSignal):
       const { cluster } = await client.send(new DescribeClusterCommand({ name }), { abortSignal });
       if (!cluster?.arn) throw new Error('the answer holds no cluster');
       const tagged = Object.entries(tags).every(([key, value]) => cluster.tags?.[key] === value);
-      if (tagged) found.push(foundIn(site, cluster));
+      if (tagged) found.push(foundIn(location, cluster));
     } catch (error) {
       // Even "not found" counts: the two answers disagree, and the next listing settles it.
       failed(`describe EKS cluster ${name}`, 'eks:DescribeCluster', error);
@@ -67,7 +67,7 @@ async function listSite(site: Site, { tags }: Search, abortSignal: AbortSignal):
 /** Searches each region of each account. One that fails stops no other. */
 export async function listEks(search: Search): Promise<Listing> {
   const { accounts = [{}], regions } = search;
-  const sites = accounts.flatMap((account) => regions.map((region): Site => ({ ...account, region })));
+  const locations = accounts.flatMap((account) => regions.map((region): AccountRegion => ({ ...account, region })));
   const signal = AbortSignal.timeout(TIME_LIMIT_MS);
-  return combined(await pLimit(SITES_AT_ONCE).map(sites, (site) => listSite(site, search, signal)));
+  return combined(await pLimit(LOCATIONS_AT_ONCE).map(locations, (location) => listLocation(location, search, signal)));
 }

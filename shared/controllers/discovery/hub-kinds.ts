@@ -2,7 +2,7 @@ import { describeRef, type KubeObject, refOf, SECRET } from '../../api/object.ts
 import { dnsName } from '../../api/schema.ts';
 import { type LabelSelector, selectorQuery } from '../../api/selector.ts';
 import type { TargetSourceSpec } from '../../api/target-source.ts';
-import { type ArgoCluster, readArgoCluster } from '../../kube/argocd.ts';
+import { type ArgoCluster, readArgoCluster } from '../../fleet/argocd.ts';
 import type { Query } from '../../kube/cluster.ts';
 import { problemOf } from '../../kube/problem.ts';
 import { InputError } from '../../support/errors.ts';

@@ -2,14 +2,14 @@ import { isReady } from '../../api/conditions.ts';
 import { SECRET } from '../../api/object.ts';
 import { TARGET } from '../../api/target.ts';
 import { TARGET_SOURCE, type TargetSource } from '../../api/target-source.ts';
+import { SETTLE } from '../../delivery/policy/controller.ts';
 import { stampOf } from '../../kube/version.ts';
+import type { Controller } from '../../runtime/controller.ts';
 import { shortHash } from '../../support/hash.ts';
 import type { Emission, Watch } from '../../watch/watch.ts';
-import type { Controller } from '../controller.ts';
-import { SETTLE } from '../policy-controller.ts';
 import { sourceOf } from './changes.ts';
 import { hubKindOf } from './hub-kinds.ts';
-import { reconcileSource } from './pass.ts';
+import { reconcileSource } from './reconcile.ts';
 
 const CONTROLLER = 'target-source';
 
@@ -56,7 +56,7 @@ function ownWatches(sources: readonly TargetSource[]): Watch[] {
 
 export const discoveryController: Controller = {
   configuredBy: [TARGET_SOURCE],
-  passes: { [CONTROLLER]: reconcileSource },
+  reconcilers: { [CONTROLLER]: reconcileSource },
   watches(configuration) {
     const sources = configuration.all(TARGET_SOURCE);
     return [...ownWatches(sources), ...sources.flatMap(clusterWatches)];

@@ -1,4 +1,4 @@
-import { nextCondition, type Verdict } from '../../api/conditions.ts';
+import { type ConditionState, nextCondition } from '../../api/conditions.ts';
 import { splitKey } from '../../api/message.ts';
 import { isFailure, type NamespacePolicy, type NamespacePolicyStatus } from '../../api/namespace-policy.ts';
 import type { Problem } from '../../api/outcome.ts';
@@ -32,7 +32,7 @@ export function rollUp(
   ].map(({ target, reason, message }) => ({ target, reason, message }));
   const summary = {
     observedGeneration: policy.metadata.generation,
-    conditions: [nextCondition(policy, 'Ready', verdictOf(problems, namespaces.size, settled))],
+    conditions: [nextCondition(policy, 'Ready', readyConditionOf(problems, namespaces.size, settled))],
     namespaces: namespaces.size,
     synced: settled,
     failed,
@@ -42,7 +42,11 @@ export function rollUp(
   return { summary, stale: stale.map(([id]) => id) };
 }
 
-function verdictOf(problems: readonly Omit<Verdict, 'ok'>[], total: number, settled: number): Verdict {
+function readyConditionOf(
+  problems: readonly Omit<ConditionState, 'ok'>[],
+  total: number,
+  settled: number,
+): ConditionState {
   const [first, ...more] = problems;
   if (first) {
     const rest = more.length > 0 ? ` (and ${countOf(more.length, 'more problem')})` : '';

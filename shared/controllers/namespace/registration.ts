@@ -3,8 +3,8 @@ import { GROUP, LAST_APPLIED_ANNOTATION } from '../../api/names.ts';
 import type { NamespacePolicySpec } from '../../api/namespace-policy.ts';
 import type { KubeObject, Labels, ObjectMeta } from '../../api/object.ts';
 import { ProblemError, waiting } from '../../api/outcome.ts';
-import { hookTarget, readHookInputs } from '../../delivery/hooks.ts';
-import { clusterIdOf } from '../../kube/installation.ts';
+import { clusterIdOf } from '../../fleet/installation.ts';
+import { hookTarget, readHookInputs } from '../../runtime/hooks.ts';
 import { keyedDigest } from '../../support/hash.ts';
 import { type Claim, ownClaim } from './claim.ts';
 import { withClaim } from './desired.ts';
@@ -18,9 +18,14 @@ function isOurs(key: string): boolean {
   return `.${key.split('/')[0]}`.endsWith(`.${GROUP}`);
 }
 
-function inputsOf({ policy, site, cluster, pass }: Scope, hook: HookCall): Promise<Record<string, KubeObject>> {
+function inputsOf(
+  { policy, clusterName, cluster, context }: Scope,
+  hook: HookCall,
+): Promise<Record<string, KubeObject>> {
   const { uid, generation } = policy.metadata;
-  return pass.once(`namespace-hook/${uid}/${generation}/${site}`, () => readHookInputs(cluster, hook.objects));
+  return context.once(`namespace-hook/${uid}/${generation}/${clusterName}`, () =>
+    readHookInputs(cluster, hook.objects),
+  );
 }
 
 /** Covers what the hook was told and what it returned, so that a change to either calls it again. */
@@ -35,7 +40,7 @@ async function digestOf(
     metadata.resourceVersion,
   ]);
   const values = returned.annotations.map((key) => [key, namespace.annotations?.[key]]);
-  const { digestKey } = await scope.pass.installation();
+  const { digestKey } = await scope.context.installation();
   return keyedDigest(digestKey, [
     hook,
     Object.fromEntries(inputs),
@@ -58,9 +63,9 @@ async function requestFor(
   hook: HookCall,
   namespace: ObjectMeta,
 ): Promise<Omit<HookRequest<'register'>, 'version' | 'action'>> {
-  const { pass, site, claimant } = scope;
-  pass.hooks.require(hook.name);
-  const target = (await pass.targets()).get(site);
+  const { context, clusterName, claimant } = scope;
+  context.hooks.require(hook.name);
+  const target = (await context.targets()).get(clusterName);
   const registration = ownClaim(namespace, claimant)?.hook;
   const { name, uid = '', labels = {} } = namespace;
   const annotations = Object.entries(namespace.annotations ?? {}).filter(
@@ -68,7 +73,7 @@ async function requestFor(
   );
   return {
     policy: claimant.policy,
-    target: target ? hookTarget(target) : { name: 'hub', labels: {}, clusterId: await clusterIdOf(pass.hub) },
+    target: target ? hookTarget(target) : { name: 'hub', labels: {}, clusterId: await clusterIdOf(context.hub) },
     parameters: hook.parameters ?? {},
     objects: await inputsOf(scope, hook),
     namespace: { name, uid, labels, annotations: Object.fromEntries(annotations) },
@@ -78,11 +83,11 @@ async function requestFor(
 
 /** Calls the hook unless its last answer still stands, and records the answer on the namespace. */
 export async function register(scope: Scope, namespace: ObjectMeta): Promise<void> {
-  const { policy, cluster, claimant, pass } = scope;
+  const { policy, cluster, claimant, context } = scope;
   const { hook } = policy.spec;
   if (!hook || (await isRegistered(scope, namespace))) return;
   const request = await requestFor(scope, hook, namespace);
-  const answer = await pass.hooks.call(hook.name, 'register', request);
+  const answer = await context.hooks.call(hook.name, 'register', request);
   const done = answer.result === 'Done' ? answer : undefined;
   const annotations: Labels = done?.annotations ?? {};
   if (Object.keys(annotations).some(isOurs)) {
@@ -104,5 +109,5 @@ export async function register(scope: Scope, namespace: ObjectMeta): Promise<voi
 /** Also without a recorded registration: a crash may have come between the hook's work and the record. */
 export async function deregister(scope: Scope, namespace: ObjectMeta): Promise<void> {
   const { hook } = scope.policy.spec;
-  if (hook) await scope.pass.hooks.call(hook.name, 'deregister', await requestFor(scope, hook, namespace));
+  if (hook) await scope.context.hooks.call(hook.name, 'deregister', await requestFor(scope, hook, namespace));
 }

@@ -9,9 +9,9 @@ import type { Scope } from './scope.ts';
 
 /** For each SITE/NAMESPACE that concerns the policy, whether it is as the policy asks. Read from the cluster itself. */
 export async function survey(scope: Scope): Promise<[string, boolean][]> {
-  const { policy, site, cluster, claimant } = scope;
+  const { policy, clusterName, cluster, claimant } = scope;
   const namespaces = (await listNamespaces(cluster)).filter((namespace) => concerns(policy.spec, namespace, claimant));
-  return Promise.all(namespaces.map(async (item) => [joinKey(site, item.name), await isSettled(scope, item)]));
+  return Promise.all(namespaces.map(async (item) => [joinKey(clusterName, item.name), await isSettled(scope, item)]));
 }
 
 async function isSettled(scope: Scope, namespace: ObjectMeta): Promise<boolean> {

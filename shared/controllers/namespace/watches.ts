@@ -6,9 +6,9 @@ import { TARGET, type Target } from '../../api/target.ts';
 import { shortHash } from '../../support/hash.ts';
 import { valueAt } from '../../support/json.ts';
 import type { Configuration, Emission, Watch } from '../../watch/watch.ts';
+import { chosenClusters } from './clusters.ts';
 import { concerns } from './desired.ts';
 import { groupMessage, namespaceMessage, policyMessage } from './keys.ts';
-import { chosenSites } from './site.ts';
 
 const kindOf = ({ apiVersion, kind }: Kind): Kind => ({ apiVersion, kind });
 
@@ -20,11 +20,11 @@ export function namespaceWatches(configuration: Configuration): Watch[] {
   const policies = configuration.all(NAMESPACE_POLICY);
   const targets = configuration.all(TARGET);
   const byName = new Map(targets.map((target) => [target.metadata.name, target]));
-  const atSites = policies.flatMap((policy) =>
-    chosenSites(policy, targets)
+  const inClusters = policies.flatMap((policy) =>
+    chosenClusters(policy, targets)
       // Listing starts once the policy's pass has recorded the site, because no namespace is touched before that.
-      .filter((site) => policy.status?.visited?.includes(site))
-      .flatMap((site) => siteWatches(policy, byName.get(site), configuration.installationId)),
+      .filter((clusterName) => policy.status?.visited?.includes(clusterName))
+      .flatMap((clusterName) => clusterWatches(policy, byName.get(clusterName), configuration.installationId)),
   );
   return [
     {
@@ -46,16 +46,16 @@ export function namespaceWatches(configuration: Configuration): Watch[] {
         return shortHash([target.metadata.labels, target.spec, target.status?.clusterId, isReady(target)]);
       },
     },
-    ...atSites,
+    ...inClusters,
   ];
 }
 
-function siteWatches(policy: NamespacePolicy, target: Target | undefined, installation: string): Watch[] {
+function clusterWatches(policy: NamespacePolicy, target: Target | undefined, installation: string): Watch[] {
   const { name, uid, generation } = policy.metadata;
   const { ownerFromLabel, hook } = policy.spec;
-  const site = target?.metadata.name ?? '';
-  const id = `namespace-policy/${uid}/${generation}/${site}`;
-  const everything = (): Emission[] => [groupMessage(name, site), rollUpOf(name)];
+  const clusterName = target?.metadata.name ?? '';
+  const id = `namespace-policy/${uid}/${generation}/${clusterName}`;
+  const everything = (): Emission[] => [groupMessage(name, clusterName), rollUpOf(name)];
   const ours = (namespace: ObjectMeta): boolean => concerns(policy.spec, namespace, { policy: name, installation });
   const namespaces: Watch = {
     id,
@@ -63,7 +63,8 @@ function siteWatches(policy: NamespacePolicy, target: Target | undefined, instal
     // No selector: a namespace that has left the selection still has to be let go of.
     query: { ...NAMESPACE, metadataOnly: true },
     onEvent({ metadata }, type) {
-      if (type !== 'DELETED' && ours(metadata)) return [namespaceMessage(name, site, metadata.name), rollUpOf(name)];
+      if (type !== 'DELETED' && ours(metadata))
+        return [namespaceMessage(name, clusterName, metadata.name), rollUpOf(name)];
       // It may have been ours until this event.
       return type === 'ADDED' ? [] : [rollUpOf(name)];
     },
@@ -75,7 +76,7 @@ function siteWatches(policy: NamespacePolicy, target: Target | undefined, instal
       id: `${id}/owners`,
       target,
       query: { ...kindOf(rule), metadataOnly: true },
-      onEvent: ({ metadata }) => [groupMessage(name, site, metadata.name)],
+      onEvent: ({ metadata }) => [groupMessage(name, clusterName, metadata.name)],
       onList: everything,
       skipListed: true,
       fingerprint: ({ metadata }) => `${metadata.uid}/${metadata.deletionTimestamp}`,

@@ -1,9 +1,9 @@
+import { INSTALLATION_LABEL } from '../../api/marks.ts';
 import { SYSTEM_NAMESPACE } from '../../api/names.ts';
 import { groupKind, type KubeObject } from '../../api/object.ts';
 import { fieldEquals, matchesSelector, selectorQuery } from '../../api/selector.ts';
 import type { SourceRule, SyncSpec } from '../../api/sync.ts';
-import type { Revision } from '../../delivery/desire.ts';
-import { INSTALLATION_LABEL } from '../../delivery/marks.ts';
+import type { Revision } from '../../delivery/copies/desired-state.ts';
 import type { Query } from '../../kube/cluster.ts';
 import { versionOf } from '../../kube/version.ts';
 import { shortHash } from '../../support/hash.ts';

@@ -1,32 +1,32 @@
 import { describeRef, type KubeObject, refOf } from '../../api/object.ts';
 import type { Problem } from '../../api/outcome.ts';
 import type { SourceRule, SyncSpec } from '../../api/sync.ts';
-import type { Revision } from '../../delivery/desire.ts';
-import type { Pass } from '../../delivery/pass.ts';
+import type { Revision } from '../../delivery/copies/desired-state.ts';
 import {
-  type Expectation,
+  type DesiredKeys,
   missingTargets,
   type Scope,
   servedTargets,
   targetNotFound,
-} from '../../delivery/policy-kind.ts';
+} from '../../delivery/policy/kind.ts';
 import { problemOf } from '../../kube/problem.ts';
+import type { Context } from '../../runtime/context.ts';
 import { InputError } from '../../support/errors.ts';
 import { sourceKeys } from './key.ts';
 import { isLeaving, queryOf, revisionOf, ruleSelects } from './selection.ts';
 
-async function* selectedBy(rule: SourceRule, pass: Pass): AsyncGenerator<KubeObject> {
-  const [{ namespaced }, { id }] = await Promise.all([pass.hub.discovery.resource(rule), pass.installation()]);
+async function* selectedBy(rule: SourceRule, context: Context): AsyncGenerator<KubeObject> {
+  const [{ namespaced }, { id }] = await Promise.all([context.hub.discovery.resource(rule), context.installation()]);
   if (namespaced && rule.name && !rule.namespace)
     throw new InputError('InvalidSpec', `${rule.kind} is namespaced; add namespace`);
   if (!namespaced && rule.namespace)
     throw new InputError('InvalidSpec', `${rule.kind} is cluster-scoped; remove namespace`);
-  for await (const { items } of pass.hub.pages(queryOf(rule, id)))
+  for await (const { items } of context.hub.pages(queryOf(rule, id)))
     yield* items.filter((item) => ruleSelects(rule, item, id));
 }
 
 /** Lists the sources' metadata. A rule that fails is reported, and the others carry on. */
-export async function expectedKeys(scope: Scope<SyncSpec>, pass: Pass): Promise<Expectation> {
+export async function desiredKeysOf(scope: Scope<SyncSpec>, context: Context): Promise<DesiredKeys> {
   const { policy } = scope;
   const targets = servedTargets(scope).map(({ metadata }) => metadata.name);
   const keys = new Map<string, Revision>();
@@ -36,7 +36,7 @@ export async function expectedKeys(scope: Scope<SyncSpec>, pass: Pass): Promise<
   for (const [index, rule] of policy.spec.sources.entries()) {
     try {
       let found = false;
-      for await (const source of selectedBy(rule, pass)) {
+      for await (const source of selectedBy(rule, context)) {
         if (isLeaving(policy.spec, source)) continue;
         found = true;
         sources.add(source.metadata.uid ?? '');
@@ -52,7 +52,7 @@ export async function expectedKeys(scope: Scope<SyncSpec>, pass: Pass): Promise<
 }
 
 /** A selector may well match nothing for now. A named source, or a whole Sync, that finds nothing is more likely a typo. */
-function lacking(scope: Scope<SyncSpec>, empty: readonly number[]): Expectation['lacking'] {
+function lacking(scope: Scope<SyncSpec>, empty: readonly number[]): DesiredKeys['lacking'] {
   const { sources, targets } = scope.policy.spec;
   for (const index of empty) {
     const { name, ...rule } = sources[index] as SourceRule;

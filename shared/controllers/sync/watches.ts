@@ -3,11 +3,11 @@ import { NAMESPACE, refOf } from '../../api/object.ts';
 import type { Policy } from '../../api/policy.ts';
 import { selectorQuery } from '../../api/selector.ts';
 import type { SyncSpec } from '../../api/sync.ts';
-import { type Scope, servedTargets } from '../../delivery/policy-kind.ts';
+import { type CopyScope, resyncOf, SETTLE } from '../../delivery/policy/controller.ts';
+import { type Scope, servedTargets } from '../../delivery/policy/kind.ts';
 import { stampOf } from '../../kube/version.ts';
 import { shortHash } from '../../support/hash.ts';
 import type { Configuration, Emission, Watch } from '../../watch/watch.ts';
-import { type CopyScope, resyncOf, SETTLE } from '../policy-controller.ts';
 import { NAMESPACES_CONTROLLER, SOURCE_CONTROLLER, SYNC_CONTROLLER, sourceKeys } from './key.ts';
 import { queryOf, ruleSelects } from './selection.ts';
 

@@ -1,12 +1,12 @@
 import { isReady } from '../../api/conditions.ts';
 import { SECRET } from '../../api/object.ts';
 import { TARGET, targetMessage } from '../../api/target.ts';
-import { credentialsRef } from '../../kube/fleet.ts';
+import { credentialsRef } from '../../fleet/fleet.ts';
 import { stampOf } from '../../kube/version.ts';
+import type { Controller } from '../../runtime/controller.ts';
 import { shortHash } from '../../support/hash.ts';
 import { valueAt } from '../../support/json.ts';
 import type { Configuration, Watch } from '../../watch/watch.ts';
-import type { Controller } from '../controller.ts';
 import { reconcileTarget } from './probe.ts';
 
 function targetWatch(configuration: Configuration): Watch {
@@ -39,7 +39,7 @@ function credentialWatches(configuration: Configuration): Watch[] {
 
 export const targetController: Controller = {
   configuredBy: [TARGET],
-  passes: { target: reconcileTarget },
+  reconcilers: { target: reconcileTarget },
   watches: (configuration) => [targetWatch(configuration), ...credentialWatches(configuration)],
   everyMinute: (configuration) =>
     configuration.all(TARGET).flatMap((target) => (isReady(target) ? [] : [targetMessage(target.metadata.name)])),

@@ -1,36 +1,36 @@
 import pLimit from 'p-limit';
-import { conditionOf, nextCondition, type Verdict } from '../../api/conditions.ts';
+import { type ConditionState, conditionOf, nextCondition } from '../../api/conditions.ts';
 import type { Message } from '../../api/message.ts';
 import type { KubeObject } from '../../api/object.ts';
 import { type Outcome, waiting } from '../../api/outcome.ts';
 import { parseResource } from '../../api/schema.ts';
 import { TARGET, type Target } from '../../api/target.ts';
-import { readParked } from '../../delivery/inventory.ts';
-import type { Pass } from '../../delivery/pass.ts';
-import type { Summary } from '../../delivery/summary.ts';
+import { readParked } from '../../delivery/inventory/deliveries.ts';
+import type { Summary } from '../../delivery/inventory/summary.ts';
+import { CLUSTER_NOT_READY } from '../../fleet/fleet.ts';
+import { clusterIdOf } from '../../fleet/installation.ts';
 import { failedWith, KubeError } from '../../kube/errors.ts';
 import { recordEvent } from '../../kube/events.ts';
-import { CLUSTER_NOT_READY } from '../../kube/fleet.ts';
-import { clusterIdOf } from '../../kube/installation.ts';
 import { problemOf } from '../../kube/problem.ts';
 import { writeStatus } from '../../kube/updates.ts';
+import type { Context } from '../../runtime/context.ts';
 import { coalesced } from '../../support/async.ts';
 
 type Stored = KubeObject & Pick<Target, 'status'>;
-type Probe = Readonly<{ verdict: Verdict; found: Target['status'] }>;
+type Probe = Readonly<{ verdict: ConditionState; found: Target['status'] }>;
 
 const FEW_TARGETS = 4;
 
 /** The only key that polls a cluster that is down. Each success queues whatever is parked on it. */
-export async function reconcileTarget({ key: name }: Message, pass: Pass): Promise<Outcome> {
-  const { hub, log } = pass;
+export async function reconcileTarget({ key: name }: Message, context: Context): Promise<Outcome> {
+  const { hub, log } = context;
   const object = await hub.get<Stored>({ ...TARGET, name });
   if (!object) {
-    pass.fleet.forget(name);
-    await wakeParked(name, pass);
+    context.fleet.forget(name);
+    await wakeParked(name, context);
     return [];
   }
-  const { verdict, found } = await probe(object, pass);
+  const { verdict, found } = await probe(object, context);
   const ready = nextCondition(object, 'Ready', verdict);
   if (verdict.reason !== conditionOf(object)?.reason) {
     log[verdict.ok ? 'info' : 'warn'](`Target ${name} is ${verdict.ok ? 'ready' : `not ready: ${verdict.message}`}`);
@@ -46,11 +46,11 @@ export async function reconcileTarget({ key: name }: Message, pass: Pass): Promi
   if (verdict.reason === CLUSTER_NOT_READY) return [];
   if (!verdict.ok)
     return [{ ...waiting(verdict.reason, verdict.message), since: Date.parse(ready.lastTransitionTime) }];
-  await wakeParked(name, pass);
+  await wakeParked(name, context);
   return [];
 }
 
-async function wakeParked(name: string, { hub, queue, once }: Pass): Promise<void> {
+async function wakeParked(name: string, { hub, queue, once }: Context): Promise<void> {
   // The hub may have to read every Delivery for this, so probes that end together share one list.
   const read = await once('parked', async () => coalesced(() => readParked(hub)));
   const parked = (await read()).filter((summary) => summary.parked.includes(name));
@@ -63,17 +63,17 @@ async function wakeParked(name: string, { hub, queue, once }: Pass): Promise<voi
   await pLimit(8).map(keysOf(crowded), (message) => queue.later(message, 2));
 }
 
-export async function probe(object: Stored, pass: Pass): Promise<Probe> {
+export async function probe(object: Stored, context: Context): Promise<Probe> {
   try {
     const target = parseResource(TARGET, object);
     if (target.spec.notReady)
       return { verdict: { ok: false, reason: CLUSTER_NOT_READY, message: target.spec.notReady }, found: {} };
-    const { cluster, credentialsVersion } = await pass.fleet.current(target);
+    const { cluster, credentialsVersion } = await context.fleet.current(target);
     const [clusterId, version, hubId, targets] = await Promise.all([
       clusterIdOf(cluster),
       cluster.version(),
-      pass.once('hub-id', () => clusterIdOf(pass.hub)),
-      pass.targets(),
+      context.once('hub-id', () => clusterIdOf(context.hub)),
+      context.targets(),
     ]);
     const twins = [...targets.values()]
       .filter((other) => other.status?.clusterId === clusterId && other.metadata.name !== target.metadata.name)

@@ -2,7 +2,7 @@ import { ProblemError, stalled, waiting } from '../../api/outcome.ts';
 import { parseValid } from '../../api/schema.ts';
 import type { Target } from '../../api/target.ts';
 import { VIRTUAL_CLUSTER, type VirtualCluster } from '../../api/virtual-cluster.ts';
-import type { Pass } from '../../delivery/pass.ts';
+import type { Context } from '../../runtime/context.ts';
 import { parseRanges } from './address-ranges.ts';
 import { replacedMessage } from './scope.ts';
 
@@ -31,8 +31,8 @@ export function checkSettings({ metadata: { name }, spec }: VirtualCluster): voi
   parseRanges(spec.endpointRanges ?? []);
 }
 
-export async function checkTargets(policy: VirtualCluster, pass: Pass): Promise<[virtual: Target, host: Target]> {
-  const targets = await pass.targets();
+export async function checkTargets(policy: VirtualCluster, context: Context): Promise<[virtual: Target, host: Target]> {
+  const targets = await context.targets();
   const named = (field: 'virtual' | 'host'): Target => {
     const target = targets.get(policy.spec[field]);
     if (target) return target;
@@ -54,7 +54,7 @@ export async function checkTargets(policy: VirtualCluster, pass: Pass): Promise<
       `a fleet-wide Sync could hand the tenant a Secret through Target ${open.metadata.name}; set its spec.explicitOnly`,
     );
   }
-  await checkSoleUser(policy, new Set(aliases.map(({ metadata }) => metadata.name)), pass);
+  await checkSoleUser(policy, new Set(aliases.map(({ metadata }) => metadata.name)), context);
   const known = policy.status?.virtualClusterId;
   if (known && clusterId && known !== clusterId && policy.spec.acceptClusterId !== clusterId) {
     refuse('VirtualClusterReplaced', replacedMessage(policy, clusterId));
@@ -63,7 +63,7 @@ export async function checkTargets(policy: VirtualCluster, pass: Pass): Promise<
 }
 
 /** Two would run every pod twice. The one that has already run wins, and then the older. */
-async function checkSoleUser(policy: VirtualCluster, aliases: ReadonlySet<string>, { hub }: Pass): Promise<void> {
+async function checkSoleUser(policy: VirtualCluster, aliases: ReadonlySet<string>, { hub }: Context): Promise<void> {
   const rank = ({ metadata, status }: VirtualCluster): string =>
     `${status?.virtualClusterId ? 0 : 1}/${metadata.creationTimestamp}/${metadata.name}`;
   const rival = parseValid(VIRTUAL_CLUSTER, await hub.list(VIRTUAL_CLUSTER)).find(

@@ -161,7 +161,7 @@ export async function report(scope: Scope, virtual: KubeObject, error: unknown):
   await warnTenant(scope, virtual, { reason: clash ? reason : 'SyncError', message });
   const lacksPermission = reason === 'Forbidden' && /permission to \w+ \S+ is missing/.test(message);
   const forAdministrators = clash || lacksPermission || reason === 'VirtualClusterReplaced';
-  const { hub, log } = scope.pass;
+  const { hub, log } = scope.context;
   // A tenant's own mistakes would fill the dead-letter queue, and so would a letter on every pass.
   const known = !lacksPermission || (await hasEvent(hub, scope.policy, { reason, message }));
   if (forAdministrators) await recordEvent(hub, scope.policy, { reason, message, once: true }, log);

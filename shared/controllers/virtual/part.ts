@@ -2,8 +2,8 @@ import { joinKey, type Message } from '../../api/message.ts';
 import type { KubeObject } from '../../api/object.ts';
 import type { Outcome } from '../../api/outcome.ts';
 import type { HostKind } from '../../api/virtual-cluster.ts';
-import type { Pass } from '../../delivery/pass.ts';
 import type { Cluster, Query } from '../../kube/cluster.ts';
+import type { Context } from '../../runtime/context.ts';
 import type { Emission } from '../../watch/watch.ts';
 import type { Plan } from './plan.ts';
 import type { Key } from './translator.ts';
@@ -16,7 +16,7 @@ export type Scope = Plan &
   Readonly<{
     virtual: Cluster;
     host: Cluster;
-    pass: Pass;
+    context: Context;
     parts: readonly Part[];
     /** Shares a read among this VirtualCluster's keys in one batch. */
     once<T>(name: string, read: () => Promise<T>): Promise<T>;

@@ -3,9 +3,9 @@ import { GROUP } from '../../api/names.ts';
 import { CRD, describeRef, type KubeObject, refOf } from '../../api/object.ts';
 import { type Outcome, waiting } from '../../api/outcome.ts';
 import { type HostKind, VIRTUAL_CLUSTER, type VirtualCluster } from '../../api/virtual-cluster.ts';
-import type { Pass } from '../../delivery/pass.ts';
 import type { Cluster } from '../../kube/cluster.ts';
 import { failedWith, ignoring } from '../../kube/errors.ts';
+import type { Context } from '../../runtime/context.ts';
 import { listSome } from '../../support/text.ts';
 import { Translator } from './translator.ts';
 
@@ -15,18 +15,18 @@ const CONCURRENT_DELETES = 8;
 const PROMPT_SECONDS = 90;
 
 /** Removes what a terminating VirtualCluster made on the host. It needs nothing from the virtual cluster. */
-export async function removeFromHost(policy: VirtualCluster, pass: Pass): Promise<Outcome> {
+export async function removeFromHost(policy: VirtualCluster, context: Context): Promise<Outcome> {
   const kinds = policy.status?.hostKinds ?? [];
-  const target = (await pass.targets()).get(policy.spec.host);
+  const target = (await context.targets()).get(policy.spec.host);
   // Deleting a Target forgets what is there, and uninstalling must not empty the host.
-  if (kinds.length === 0 || !target || (await uninstalling(pass.hub))) return [];
-  const host = await pass.fleet.cluster(target);
-  const translate = new Translator(policy, (await pass.installation()).id);
+  if (kinds.length === 0 || !target || (await uninstalling(context.hub))) return [];
+  const host = await context.fleet.cluster(target);
+  const translate = new Translator(policy, (await context.installation()).id);
   const remaining: string[] = [];
   for (const kind of kinds) {
     await pLimit(CONCURRENT_DELETES).map(await listMarked(host, translate, kind), async (object) => {
       const { uid = '', deletionTimestamp } = object.metadata;
-      const attempt = !deletionTimestamp && Date.now() < pass.deadline;
+      const attempt = !deletionTimestamp && Date.now() < context.deadline;
       const state = attempt && (await host.delete(refOf(object), { uid }).catch(ignoring('Conflict')));
       if (state !== 'gone') remaining.push(describeRef(refOf(object)));
     });

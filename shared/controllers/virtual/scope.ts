@@ -2,14 +2,14 @@ import { type KubeObject, NAMESPACE, type OwnerReference, refOf } from '../../ap
 import { ProblemError, stalled, waiting } from '../../api/outcome.ts';
 import { parseResource } from '../../api/schema.ts';
 import { VIRTUAL_CLUSTER, type VirtualCluster } from '../../api/virtual-cluster.ts';
-import type { Pass } from '../../delivery/pass.ts';
+import { clusterIdOf } from '../../fleet/installation.ts';
 import { ignoring } from '../../kube/errors.ts';
 import { type Notice, recordEvent } from '../../kube/events.ts';
-import { clusterIdOf } from '../../kube/installation.ts';
+import type { Context } from '../../runtime/context.ts';
 import { SERVICE } from './kinds.ts';
 import type { Scope } from './part.ts';
 
-export async function readPolicy({ hub }: Pass, name: string): Promise<VirtualCluster | undefined> {
+export async function readPolicy({ hub }: Context, name: string): Promise<VirtualCluster | undefined> {
   const object = await hub.get({ ...VIRTUAL_CLUSTER, name });
   return object && parseResource(VIRTUAL_CLUSTER, object);
 }
@@ -40,7 +40,7 @@ export async function createOnHost<T extends KubeObject>(scope: Scope, object: T
 /** Follows every creation on the host. */
 export async function confirmCreation<T extends KubeObject>(scope: Scope, created: T): Promise<T> {
   // The VirtualCluster's clean-up runs under another key, and may have finished since this pass began.
-  const policy = await scope.pass.hub.get({ ...VIRTUAL_CLUSTER, name: scope.name }, { metadataOnly: true });
+  const policy = await scope.context.hub.get({ ...VIRTUAL_CLUSTER, name: scope.name }, { metadataOnly: true });
   if (policy && !policy.metadata.deletionTimestamp) return created;
   await scope.host.delete(refOf(created), { uid: created.metadata.uid ?? '' });
   throw new ProblemError(waiting('Terminating', `VirtualCluster ${scope.name} is being deleted`, 1));
@@ -79,5 +79,5 @@ export function virtualNamespace(scope: Scope, name: string): Promise<KubeObject
 
 /** Tells the tenant, once for each object and message. */
 export function warnTenant(scope: Scope, about: KubeObject, notice: Notice): Promise<void> {
-  return recordEvent(scope.virtual, about, { ...notice, once: true }, scope.pass.log);
+  return recordEvent(scope.virtual, about, { ...notice, once: true }, scope.context.log);
 }

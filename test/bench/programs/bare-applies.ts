@@ -1,8 +1,8 @@
 // The limit: server-side applies over kubeferry's own client, with no hub, no queue, no inventory and no watches.
 import { readFileSync } from 'node:fs';
 import pLimit from 'p-limit';
+import { endpointFromKubeconfig } from '../../../shared/fleet/kubeconfig.ts';
 import { Cluster } from '../../../shared/kube/cluster.ts';
-import { endpointFromKubeconfig } from '../../../shared/kube/kubeconfig.ts';
 import { type Edit, secretOf } from '../workload.ts';
 import { answer } from './answer.js';
 

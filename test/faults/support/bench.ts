@@ -6,10 +6,10 @@ import { SQSClient } from '@aws-sdk/client-sqs';
 import { install } from '../../../infra/kubernetes/install.ts';
 import { startClusters } from '../../../infra/local/clusters.ts';
 import { startSqsServer } from '../../../infra/local/sqs-server.ts';
-import { Hooks } from '../../../shared/delivery/hooks.ts';
+import { endpointFromKubeconfig } from '../../../shared/fleet/kubeconfig.ts';
 import { Cluster } from '../../../shared/kube/cluster.ts';
-import { endpointFromKubeconfig } from '../../../shared/kube/kubeconfig.ts';
 import { Transport } from '../../../shared/kube/transport.ts';
+import { Hooks } from '../../../shared/runtime/hooks.ts';
 
 export const SIDES = ['hub', 'east', 'west'] as const;
 export type Side = (typeof SIDES)[number];

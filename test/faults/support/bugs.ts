@@ -12,7 +12,7 @@ const at = (story: string, point: string): string[] => ['--story', story, '--poi
 
 export const BUGS: Record<string, Bug> = {
   'the inventory is written after the copy': {
-    file: 'shared/delivery/converge.ts',
+    file: 'shared/delivery/copies/converge.ts',
     find: 'if (holdChanged || steps.some(',
     replace: 'if (holdChanged || [].some(',
     args: at('sync', 'create: after handler PATCH east'),
@@ -61,14 +61,14 @@ export const BUGS: Record<string, Bug> = {
     symptom: /dead letters: expected/,
   },
   'Ready is claimed before the copies are made': {
-    file: 'shared/delivery/policy-status.ts',
+    file: 'shared/delivery/policy/status.ts',
     find: 'if (behind > 0)',
     replace: 'if (false)',
     args: at('sync', 'create: before handler PATCH east'),
     symptom: /Ready too soon/,
   },
   "a stranger's object is taken over": {
-    file: 'shared/delivery/apply.ts',
+    file: 'shared/delivery/copies/apply.ts',
     find: "copy.existing === 'Overwrite') return 'adopt';",
     replace: "true) return 'adopt';",
     args: ['--story', 'sync-namespaces', '--reference'],

@@ -1,6 +1,6 @@
 // Starts a pipeline on new queues, lets it come to rest, and prints its peak memory and every key that it queued.
 import { startPipeline } from '../../../infra/local/pipeline.ts';
-import { endpointFromKubeconfig } from '../../../shared/kube/kubeconfig.ts';
+import { endpointFromKubeconfig } from '../../../shared/fleet/kubeconfig.ts';
 import { until } from '../../../shared/support/async.ts';
 
 const keys = new Set<string>();

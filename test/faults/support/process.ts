@@ -1,10 +1,10 @@
 import { PassThrough, Readable } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
-import type { Services } from '../../../shared/delivery/pass.ts';
+import { Fleet } from '../../../shared/fleet/fleet.ts';
 import { Cluster } from '../../../shared/kube/cluster.ts';
 import type { Endpoint, Exchange, HttpRequest, HttpResponse } from '../../../shared/kube/endpoint.ts';
-import { Fleet } from '../../../shared/kube/fleet.ts';
 import { Queue } from '../../../shared/queue/queue.ts';
+import type { Services } from '../../../shared/runtime/context.ts';
 import { SIDES, type Side } from './bench.ts';
 import type { Run } from './run.ts';
 import { inView } from './view.ts';

@@ -12,7 +12,7 @@ import {
 import { ensureQueues } from '../../../infra/local/queues.ts';
 import { controllers } from '../../../shared/controllers/index.ts';
 import { createReconciler } from '../../../shared/controllers/reconciler.ts';
-import { ensureInstallation } from '../../../shared/kube/installation.ts';
+import { ensureInstallation } from '../../../shared/fleet/installation.ts';
 import type { QueueUrls } from '../../../shared/queue/queue.ts';
 import { createTimer } from '../../../shared/queue/timer.ts';
 import { startWatcher, type Watcher } from '../../../shared/watch/watcher.ts';
@@ -93,7 +93,8 @@ export class Run {
   addWatcher(restart = true): Process {
     const process = new Process(this, 'watcher');
     const sources = controllers.filter(
-      ({ configuredBy, passes }) => passes.target || configuredBy.some(({ kind }) => kind === this.story.kind),
+      ({ configuredBy, reconcilers }) =>
+        reconcilers.target || configuredBy.some(({ kind }) => kind === this.story.kind),
     );
     const options = { ...process.services, sources, holder: this.id, whenHeld: 'wait', timing: TIMING } as const;
     const starting = this.watcherMayStart.then(() => startWatcher(options));

@@ -1,7 +1,7 @@
+import { markOf } from '../../../shared/api/marks.ts';
 import { API_VERSION } from '../../../shared/api/names.ts';
 import { type KubeObject, type ObjectRef, refOf } from '../../../shared/api/object.ts';
-import { DELIVERIES } from '../../../shared/delivery/inventory.ts';
-import { markOf } from '../../../shared/delivery/marks.ts';
+import { DELIVERIES } from '../../../shared/delivery/inventory/deliveries.ts';
 import { canonicalJson, isObject } from '../../../shared/support/json.ts';
 import type { Side } from './bench.ts';
 import type { Story } from './story.ts';

@@ -28,10 +28,11 @@ export async function createOrUpdate(cluster: Cluster, wanted: KubeObject): Prom
 }
 
 /** Puts a lasting problem on the VirtualCluster as an Event, and throws a passing one again. */
-export async function reportToAdministrators({ pass, policy }: Scope, error: unknown): Promise<Outcome> {
+export async function reportToAdministrators({ context, policy }: Scope, error: unknown): Promise<Outcome> {
   const problem = problemOf(error);
   if (problem.kind === 'error' || problem.kind === 'parked') throw error;
   const { reason, message, recheckSeconds } = problem;
-  if (recheckSeconds === undefined) await recordEvent(pass.hub, policy, { reason, message, once: true }, pass.log);
+  if (recheckSeconds === undefined)
+    await recordEvent(context.hub, policy, { reason, message, once: true }, context.log);
   return [{ since: Date.parse(policy.metadata.creationTimestamp ?? '') || undefined, ...problem }];
 }

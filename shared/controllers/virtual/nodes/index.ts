@@ -99,5 +99,5 @@ async function wakePods(name: string, scope: Scope): Promise<void> {
     fieldSelector: fieldEquals('spec.nodeName', name),
   });
   const keys = pods.flatMap((pod) => scope.translate.virtualKey(pod) ?? []);
-  await scope.pass.queue.send(keys.map((key) => partMessage(scope, 'pods', key)));
+  await scope.context.queue.send(keys.map((key) => partMessage(scope, 'pods', key)));
 }

@@ -63,7 +63,7 @@ function podWatches({ translate }: Plan): PartWatch[] {
 /** Pods carry their Namespace's labels. */
 async function queuePodsIn(namespace: string, scope: Scope): Promise<Outcome> {
   const listed = await scope.virtual.list({ ...POD, namespace, metadataOnly: true });
-  await scope.pass.queue.send(listed.map((pod) => partMessage(scope, 'pods', keyOf(pod))));
+  await scope.context.queue.send(listed.map((pod) => partMessage(scope, 'pods', keyOf(pod))));
   return [];
 }
 

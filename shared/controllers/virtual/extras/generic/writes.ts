@@ -1,8 +1,8 @@
 import { GROUP } from '../../../../api/names.ts';
 import { type KubeObject, type Labels, type ObjectMeta, refOf } from '../../../../api/object.ts';
-import { hasSameContent } from '../../../../delivery/fields.ts';
 import type { Cluster } from '../../../../kube/cluster.ts';
 import { failedWith, ignoring } from '../../../../kube/errors.ts';
+import { hasSameContent } from '../../../../manifests/field-sets.ts';
 import { keyedDigest } from '../../../../support/hash.ts';
 import { sameJson } from '../../../../support/json.ts';
 import { fieldsOf, pickKeys } from '../../maps.ts';
@@ -66,7 +66,7 @@ export async function applyCopy(
   const { cluster, live, replace } = options;
   const { hasStatus } = await cluster.discovery.resource(wanted);
   const body = hasStatus ? { ...wanted, status: undefined } : wanted;
-  const digest = keyedDigest((await scope.pass.installation()).digestKey, body);
+  const digest = keyedDigest((await scope.context.installation()).digestKey, body);
   const copy = {
     ...body,
     metadata: { ...body.metadata, annotations: { ...body.metadata.annotations, [DIGEST]: digest } },

@@ -23,7 +23,7 @@ export function initManifests({ name, spec }: Plan): Part {
     async reconcile(scope, _key, message) {
       const progress = await readProgress(scope, ref);
       const outcome = progress ? await advance(progress, message) : [];
-      await scope.pass.queue.send([policyMessage(name)]);
+      await scope.context.queue.send([policyMessage(name)]);
       return outcome;
     },
     async health(scope) {
@@ -44,7 +44,7 @@ async function readProgress(scope: Scope, ref: ObjectRef): Promise<Progress | un
   const configMap = await scope.host.get(ref);
   // The copy of a tenant's ConfigMap gives no orders.
   if (!configMap || configMap.metadata.annotations?.[OWNER_MARK]) return undefined;
-  return new Progress(scope, configMap, (await scope.pass.installation()).digestKey);
+  return new Progress(scope, configMap, (await scope.context.installation()).digestKey);
 }
 
 async function advance(progress: Progress, { replay = false }: Message): Promise<Outcome> {

@@ -1,11 +1,11 @@
 import * as z from 'zod';
 import { chartSource, releaseName } from '../../../../api/chart.ts';
-import { readManifests } from '../../../../api/manifests.ts';
 import { type KubeObject, refOf } from '../../../../api/object.ts';
 import { describeIssues, namespaceName } from '../../../../api/schema.ts';
+import { readManifests } from '../../../../manifests/read.ts';
+import { readDocuments } from '../../../../manifests/yaml/read.ts';
 import { InputError } from '../../../../support/errors.ts';
 import { isObject, type JsonObject, valueAt } from '../../../../support/json.ts';
-import { readDocuments } from '../../../../support/yaml.ts';
 import { inventoryItem } from './progress.ts';
 
 /** The inventory of both has to fit into an annotation. */

@@ -49,12 +49,12 @@ async function applyAll(progress: Progress, record: Inventory): Promise<ObjectRe
   await progress.save({ manifests: { ...record } });
 
   for (const object of objects.slice(record.applied)) {
-    if (Date.now() > scope.pass.deadline) throw continueLater();
+    if (Date.now() > scope.context.deadline) throw continueLater();
     await apply(scope, object);
     record.applied = (record.applied ?? 0) + 1;
   }
   for (const ref of dropped.toReversed()) {
-    if (Date.now() > scope.pass.deadline) throw continueLater();
+    if (Date.now() > scope.context.deadline) throw continueLater();
     await remove(scope, ref, refs);
     record.objects = record.objects.filter((other) => other !== ref);
   }

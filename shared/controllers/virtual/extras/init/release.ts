@@ -1,11 +1,12 @@
 import { GROUP } from '../../../../api/names.ts';
 import { SECRET } from '../../../../api/object.ts';
 import { ProblemError, stalled, waiting } from '../../../../api/outcome.ts';
-import { type Chart, pullChart } from '../../../../delivery/helm/chart.ts';
-import { HELM_TIMEOUT_SECONDS, type HelmWorkspace } from '../../../../delivery/helm/process.ts';
-import { releaseArguments, valuesText, withheldCause } from '../../../../delivery/helm/render.ts';
-import { kubeconfigOf } from '../../../../kube/kubeconfig-text.ts';
+import { kubeconfigOf } from '../../../../fleet/kubeconfig-text.ts';
 import { problemOf } from '../../../../kube/problem.ts';
+import { type Chart, pullChart } from '../../../../sources/helm/chart.ts';
+import { helmOf } from '../../../../sources/helm/helm.ts';
+import { HELM_TIMEOUT_SECONDS, type HelmWorkspace } from '../../../../sources/helm/process.ts';
+import { releaseArguments, valuesText, withheldCause } from '../../../../sources/helm/render.ts';
 import type { Scope } from '../../part.ts';
 import type { ChartEntry } from './input.ts';
 import { continueLater } from './progress.ts';
@@ -59,7 +60,7 @@ export class Release {
 
   /** Installs or upgrades. A failed download has the reason ChartPullFailed. */
   deploy(entry: ChartEntry, hash: string): Promise<void> {
-    return this.#scope.pass.helm.inWorkspace(async (workspace) => {
+    return helmOf(this.#scope.context).inWorkspace(async (workspace) => {
       const target = await releaseArguments(workspace, await this.#chart(workspace, entry), entry);
       const flags = ['--install', '--create-namespace', '--reset-values', '--force-conflicts', HISTORY];
       await this.#run(workspace, ['upgrade', ...flags, `--labels=${ENTRY_LABEL}=${hash}`, ...target], entry);
@@ -79,7 +80,7 @@ export class Release {
 
   #command(start: readonly string[], ...rest: readonly string[]): Promise<void> {
     const args = [...start, `--namespace=${this.#namespace}`, '--', this.#name, ...rest];
-    return this.#scope.pass.helm.inWorkspace((workspace) => this.#run(workspace, args));
+    return helmOf(this.#scope.context).inWorkspace((workspace) => this.#run(workspace, args));
   }
 
   async #chart(workspace: HelmWorkspace, { settings }: ChartEntry): Promise<Chart> {
@@ -109,7 +110,7 @@ export class Release {
   }
 
   #secondsLeft(): number {
-    return Math.floor((this.#scope.pass.deadline - Date.now()) / 1000);
+    return Math.floor((this.#scope.context.deadline - Date.now()) / 1000);
   }
 
   async #run(workspace: HelmWorkspace, [command = '', ...args]: readonly string[], entry?: ChartEntry): Promise<void> {

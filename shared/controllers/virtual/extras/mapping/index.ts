@@ -3,7 +3,7 @@ import type { Part, PartWatch, Scope } from '../../part.ts';
 import type { Plan } from '../../plan.ts';
 import type { Key } from '../../translator.ts';
 import { reportToAdministrators, watchOne } from '../objects.ts';
-import { desiredTarget } from './desire.ts';
+import { desiredTarget } from './desired-state.ts';
 import { describePlace, type Mapping, type Place, parseMappings, type Side } from './syntax.ts';
 import { MappedService, TARGET_SELECTOR } from './target.ts';
 
@@ -60,7 +60,7 @@ async function removeUnmapped(scope: Scope, side: Side, mappings: readonly Mappi
   const query = { ...SERVICE, namespace: within, labelSelector: TARGET_SELECTOR, metadataOnly: true };
   for (const { metadata } of await scope[side].list(query)) {
     const place = { side, namespace: metadata.namespace ?? '', name: metadata.name };
-    if (!wanted.has(describePlace(place)) && Date.now() < scope.pass.deadline)
+    if (!wanted.has(describePlace(place)) && Date.now() < scope.context.deadline)
       await new MappedService(scope, place).remove();
   }
 }

@@ -17,7 +17,7 @@ import { updateIfChanged } from '../../pair.ts';
 import type { Scope } from '../../part.ts';
 import { createOnHost, deleteOnHost, hostOwners, virtualNamespace } from '../../scope.ts';
 import { changesTo } from '../objects.ts';
-import type { Desire } from './desire.ts';
+import type { Desire } from './desired-state.ts';
 import { describePlace, type Place } from './syntax.ts';
 
 const MAPPED = `${GROUP}/mapped-service`;

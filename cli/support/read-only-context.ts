@@ -1,0 +1,74 @@
+import { Option } from 'commander';
+import pLimit from 'p-limit';
+import { parseHookFlags } from '../../infra/local/hook-files.ts';
+import { startHookServer } from '../../infra/local/hook-server.ts';
+import { isReady, nextCondition } from '../../shared/api/conditions.ts';
+import type { Target } from '../../shared/api/target.ts';
+import { probe } from '../../shared/controllers/target/probe.ts';
+import { createEksResolver } from '../../shared/fleet/eks.ts';
+import { Fleet } from '../../shared/fleet/fleet.ts';
+import { INSTALLATION_SECRET, type Installation, installationIn } from '../../shared/fleet/installation.ts';
+import type { Cluster } from '../../shared/kube/cluster.ts';
+import type { Queue } from '../../shared/queue/queue.ts';
+import { type Context, createContextFactory } from '../../shared/runtime/context.ts';
+import { InputError } from '../../shared/support/errors.ts';
+import { noMetrics } from '../../shared/support/telemetry.ts';
+import { repeated } from './arguments.ts';
+import { createLogger } from './log.ts';
+
+export type HookOptions = Readonly<{ hook?: string[] }>;
+
+export function hookOption(): Option {
+  return new Option('--hook <name=file>', 'a hook of your own that an Addon calls; repeat for more').argParser(
+    repeated,
+  );
+}
+
+async function readInstallation(hub: Cluster): Promise<Installation> {
+  const secret = await hub.get(INSTALLATION_SECRET);
+  if (secret) return installationIn(secret);
+  throw new InputError(
+    'NotInstalled',
+    'this hub has no installation id yet; run "kubeferry install" or "kubeferry run"',
+  );
+}
+
+/** The pipeline may not have seen a Target yet, or may be stopped, so one that is not ready is tried from here. */
+async function probed(target: Target, context: Context): Promise<Target> {
+  if (isReady(target)) return target;
+  const { verdict, found } = await probe(target, context);
+  return { ...target, status: { ...target.status, ...found, conditions: [nextCondition(target, 'Ready', verdict)] } };
+}
+
+/**
+ * What the controllers need to work out their wishes, in this process and with no queue.
+ *
+ * @param view Where the controllers read the hub. A Target that is the hub is always the real one.
+ */
+export async function openReadOnlyContext(
+  hub: Cluster,
+  { hook = [] }: HookOptions,
+  view = hub,
+): Promise<Context & AsyncDisposable> {
+  const log = createLogger({ logLevel: 'warn', logFormat: 'text' });
+  const hookServer = await startHookServer({ files: parseHookFlags(hook), log });
+  const fleet = new Fleet({ hub, eks: createEksResolver() });
+  const programs = { env: process.env };
+  // Only the steps that write ever send a message.
+  const queue = undefined as unknown as Queue;
+  const services = { hub: view, fleet, queue, hooks: hookServer.hooks, programs, log, metrics: noMetrics };
+  const context = createContextFactory(services)(Number.POSITIVE_INFINITY);
+  const targets = async (): Promise<Map<string, Target>> => {
+    const all = await pLimit(64).map((await context.targets()).values(), (target) => probed(target, context));
+    return new Map(all.map((target) => [target.metadata.name, target]));
+  };
+  return {
+    ...context,
+    installation: () => context.once('installation', () => readInstallation(hub)),
+    targets: () => context.once('probed-targets', targets),
+    async [Symbol.asyncDispose]() {
+      fleet.close();
+      await hookServer.stop();
+    },
+  };
+}

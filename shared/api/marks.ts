@@ -1,0 +1,55 @@
+import { GROUP } from './names.ts';
+import type { KubeObject } from './object.ts';
+
+export const MARK_FORMAT = '1';
+export const INSTALLATION_LABEL = `${GROUP}/installation`;
+
+const ANNOTATIONS = {
+  format: `${GROUP}/format`,
+  policy: `${GROUP}/policy`,
+  source: `${GROUP}/source`,
+  key: `${GROUP}/key`,
+} as const;
+
+/** On a namespace that we made for a copy. It is not a copy itself, but a policy that wants it may take it. */
+export const MADE_BY_ANNOTATION = `${GROUP}/made-by`;
+
+export const MARK_KEYS: readonly string[] = [INSTALLATION_LABEL, MADE_BY_ANNOTATION, ...Object.values(ANNOTATIONS)];
+
+/** Whose copy an object is. `policy` reads "Sync/name". */
+export type Mark = Readonly<{ installation: string; policy: string; source: string; key: string }>;
+
+export function withMark(object: KubeObject, mark: Mark): KubeObject {
+  const { labels, annotations } = object.metadata;
+  return {
+    ...object,
+    metadata: {
+      ...object.metadata,
+      labels: { ...labels, [INSTALLATION_LABEL]: mark.installation },
+      annotations: {
+        ...annotations,
+        [ANNOTATIONS.format]: MARK_FORMAT,
+        [ANNOTATIONS.policy]: mark.policy,
+        [ANNOTATIONS.source]: mark.source,
+        [ANNOTATIONS.key]: mark.key,
+      },
+    },
+  };
+}
+
+export function markOf({ metadata: { labels, annotations = {} } }: KubeObject): Mark | undefined {
+  const installation = labels?.[INSTALLATION_LABEL];
+  const policy = annotations[ANNOTATIONS.policy];
+  if (!installation || !policy) return undefined;
+  return {
+    installation,
+    policy,
+    source: annotations[ANNOTATIONS.source] ?? '',
+    key: annotations[ANNOTATIONS.key] ?? '',
+  };
+}
+
+/** Selects this installation's copies. */
+export function copiesSelector(installationId: string): string {
+  return `${INSTALLATION_LABEL}=${installationId}`;
+}

@@ -1,0 +1,78 @@
+import type { AddonSpec } from '../../api/addon.ts';
+import type { Inventory } from '../../api/delivery.ts';
+import { describeRef, refOf } from '../../api/object.ts';
+import { type DesiredState, noCopies } from '../../delivery/copies/desired-state.ts';
+import { type Scope, servedTargets, unservedState } from '../../delivery/policy/kind.ts';
+import { problemOf } from '../../kube/problem.ts';
+import type { Context } from '../../runtime/context.ts';
+import { readOnHub, revisionOf } from '../../sources/hub-inputs.ts';
+import type { RenderContext } from '../../sources/render-context.ts';
+import { TargetReader } from '../../sources/target-reader.ts';
+import { isPausedOn, pauseOf, readGovernor, stateOf } from './governor.ts';
+import { targetIn } from './key.ts';
+import type { Notes } from './notes.ts';
+import { readVariables } from './read-variables.ts';
+import { renderResources } from './render.ts';
+import { fitWorkloads } from './workloads.ts';
+
+type Content = Pick<DesiredState, 'copies' | 'blocked' | 'removeAtOnce'> &
+  Partial<Pick<Notes, 'disabled' | 'conditions'>>;
+
+/** What one target should hold. It reads, and calls hooks, but writes nothing. */
+export async function desiredStateOf(
+  scope: Scope<AddonSpec>,
+  key: string,
+  context: Context,
+  inventory: Inventory | undefined,
+): Promise<DesiredState> {
+  const { policy: addon } = scope;
+  const { spec, metadata } = addon;
+  const target = servedTargets(scope).find((served) => served.metadata.name === targetIn(key));
+  if (!target || spec.managementState === 'Removed') {
+    const state = spec.managementState === 'Removed' ? 'gone' : await unservedState(scope, targetIn(key), context);
+    return { ...noCopies(inventory && (await isPausedOn(spec, key, context)) ? 'released' : state), ordered: true };
+  }
+  const revision = await revisionOf(spec, (ref) => readOnHub(ref, context));
+  let reader: TargetReader | undefined;
+  let content: Content;
+  try {
+    reader = new TargetReader(await context.fleet.cluster(target));
+    content = await contentFor({ addon, target, reader, context }, inventory);
+  } catch (error) {
+    content = { copies: [], blocked: [problemOf(error)] };
+  }
+  const { disabled, conditions, blocked, ...rest } = content;
+  return {
+    state: 'selected',
+    source: 'spec.resources',
+    ...revision,
+    ...rest,
+    blocked: blocked.map((problem) => ({ ...problem, target: target.metadata.name })),
+    ordered: true,
+    trackHealth: true,
+    notes: { generation: metadata.generation, inputs: reader?.inputs(), disabled, conditions },
+    stillCurrent: async () => (await context.freshMetadata(refOf(addon)))?.metadata.generation === metadata.generation,
+  };
+}
+
+async function contentFor(known: Omit<RenderContext, 'variables'>, inventory: Inventory | undefined): Promise<Content> {
+  const { spec } = known.addon;
+  const target = known.target.metadata.name;
+  const governor = await readGovernor(spec, known.reader);
+  const pause = pauseOf(governor, target);
+  if (pause) return { copies: [], blocked: [pause] };
+  if (governor && stateOf(governor) === 'Removed') {
+    const disabled = { reason: 'Removed', message: `${describeRef(refOf(governor))} is Removed` };
+    return { copies: [], blocked: [], removeAtOnce: true, disabled };
+  }
+  const renderContext = { ...known, variables: await readVariables({ ...known, spec, governor }) };
+  const rendering = await renderResources(renderContext, inventory);
+  await fitWorkloads(rendering, renderContext);
+  const { items, gaps, disabled, conditions } = rendering;
+  return {
+    copies: items.map((item) => ({ ...item, target, ignore: spec.ignore, createNamespace: spec.namespace?.create })),
+    blocked: gaps.map((gap) => ({ ...gap, partial: true })),
+    disabled,
+    conditions,
+  };
+}

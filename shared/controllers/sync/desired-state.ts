@@ -1,0 +1,165 @@
+import type { Inventory } from '../../api/delivery.ts';
+import type { Message } from '../../api/message.ts';
+import { SYSTEM_NAMESPACE } from '../../api/names.ts';
+import { groupKind, type KubeObject, NAMESPACE, type ObjectRef, refOf } from '../../api/object.ts';
+import { selectorQuery } from '../../api/selector.ts';
+import type { SyncSpec } from '../../api/sync.ts';
+import type { Target } from '../../api/target.ts';
+import { type DesiredCopy, type DesiredState, noCopies } from '../../delivery/copies/desired-state.ts';
+import type { Summary } from '../../delivery/inventory/summary.ts';
+import { type Scope, servedTargets, unservedState } from '../../delivery/policy/kind.ts';
+import { problemOf } from '../../kube/problem.ts';
+import { contentOf } from '../../manifests/content.ts';
+import type { Context } from '../../runtime/context.ts';
+import { coalesced } from '../../support/async.ts';
+import { shortHash } from '../../support/hash.ts';
+import { sameJson } from '../../support/json.ts';
+import { parseSourceKey, type SourceKey, splitsByTarget } from './key.ts';
+import { withOverrides } from './overrides.ts';
+import { namespaceOf, targetsOf } from './placement.ts';
+import { isLeaving, revisionOf, ruleSelects } from './selection.ts';
+
+function readSource(ref: ObjectRef, context: Context): Promise<KubeObject | undefined> {
+  return context.once(`source/${ref.apiVersion}/${ref.kind}/${ref.namespace}/${ref.name}`, () => context.hub.get(ref));
+}
+
+/** The commonest kinds have one version, so their sources can be read before the Sync says which. */
+export function prefetchSource({ key }: Message, context: Context): void {
+  const { kind, namespace, name } = parseSourceKey(key);
+  if (kind === 'Secret' || kind === 'ConfigMap')
+    readSource({ apiVersion: 'v1', kind, namespace, name }, context).catch(() => {});
+}
+
+export async function desiredStateOf(
+  scope: Scope<SyncSpec>,
+  text: string,
+  context: Context,
+  inventory: Inventory | undefined,
+): Promise<DesiredState> {
+  const { spec } = scope.policy;
+  const key = parseSourceKey(text);
+  const rules = spec.sources.filter((rule) => groupKind(rule) === key.kind);
+  if (!rules[0]) return noCopies('deselected');
+  const ref = { apiVersion: rules[0].apiVersion, kind: rules[0].kind, namespace: key.namespace, name: key.name };
+  const [source, installation] = await Promise.all([readSource(ref, context), context.installation()]);
+  if (!source) return noCopies((await wentWithOurNamespace(key, context)) ? 'released' : 'gone');
+  const events = { eventsOn: source, eventReason: spec.eventReason };
+  const held = inventory?.hold && source.metadata.finalizers?.includes(inventory.hold.finalizer);
+  if (isLeaving(spec, source) || (source.metadata.deletionTimestamp && held)) return { ...noCopies('gone'), ...events };
+  const served = key.target === undefined || servedTargets(scope).some(({ metadata }) => metadata.name === key.target);
+  const shaped = splitsByTarget(spec, key) === (key.target !== undefined);
+  if (!shaped || !rules.some((rule) => ruleSelects(rule, source, installation.id))) {
+    return { ...noCopies('deselected'), ...events };
+  }
+  if (!served) return { ...noCopies(await unservedState(scope, key.target ?? '', context)), ...events };
+  const readAgain = coalesced(() => context.hub.get(ref));
+  return {
+    state: 'selected',
+    source: [key.kind, key.namespace, key.name].filter(Boolean).join('/'),
+    ...revisionOf(spec, source),
+    ...events,
+    ...(await copiesOf({ scope, source, key, inventory }, context).catch((error) => ({
+      copies: [],
+      blocked: [problemOf(error)],
+    }))),
+    hold: spec.finalizer ? { object: source, finalizer: spec.finalizer } : undefined,
+    stillCurrent: async () => {
+      const now = await readAgain();
+      return (
+        now !== undefined && now.metadata.uid === source.metadata.uid && sameJson(contentOf(now), contentOf(source))
+      );
+    },
+  };
+}
+
+/** Uninstalling deletes our namespace and any source in it. That must not empty the fleet. */
+async function wentWithOurNamespace(key: SourceKey, { hub }: Context): Promise<boolean> {
+  if (key.namespace !== SYSTEM_NAMESPACE) return false;
+  const namespace = await hub.get({ ...NAMESPACE, name: SYSTEM_NAMESPACE }, { metadataOnly: true });
+  return !namespace || namespace.metadata.deletionTimestamp !== undefined;
+}
+
+type Selected = Readonly<{
+  scope: Scope<SyncSpec>;
+  source: KubeObject;
+  key: SourceKey;
+  inventory: Inventory | undefined;
+}>;
+
+async function copiesOf(
+  selected: Selected,
+  context: Context,
+): Promise<Pick<DesiredState, 'copies' | 'blocked' | 'notes'>> {
+  const { scope, source, key } = selected;
+  const { spec } = scope.policy;
+  const content = contentOf(source);
+  const placed = new Map<string | undefined, KubeObject>();
+  const placedIn = (namespace: string | undefined): KubeObject => {
+    if (!placed.has(namespace)) placed.set(namespace, { ...content, metadata: { ...content.metadata, namespace } });
+    return placed.get(namespace) as KubeObject;
+  };
+  const fixed = key.target ? undefined : [namespaceOf(spec, source)];
+  const all = targetsOf(scope, source);
+  const blocked = key.target ? [] : all.blocked;
+  const copies: DesiredCopy[] = [];
+  const notes: { namespaces?: string } = {};
+  const { id } = await context.installation();
+  const isSource = (live: KubeObject): boolean => spec.sources.some((rule) => ruleSelects(rule, live, id));
+  for (const target of all.targets.filter(({ metadata }) => (key.target ?? metadata.name) === metadata.name)) {
+    const { name } = target.metadata;
+    try {
+      const matching = fixed ? undefined : await matchingNamespaces(selected, target, context);
+      notes.namespaces = matching?.digest;
+      const objects = (fixed ?? matching?.names ?? [])
+        .map((namespace) => withOverrides(placedIn(namespace), spec.overrides ?? [], target))
+        // The hub may be a target too, and there this place is the source itself.
+        .filter((object) => !(target.status?.isHub && sameJson(refOf(object), refOf(source))));
+      copies.push(
+        ...objects.map((object) => ({
+          target: name,
+          object,
+          ignore: spec.ignore,
+          defaulted: true,
+          isSource: target.status?.isHub ? isSource : undefined,
+          createNamespace: spec.namespace?.create && !key.target,
+        })),
+      );
+    } catch (error) {
+      blocked.push({ ...problemOf(error), target: name });
+    }
+  }
+  return { copies, blocked, notes: notes.namespaces ? notes : undefined };
+}
+
+async function matchingNamespaces(
+  { scope, inventory }: Selected,
+  target: Target,
+  context: Context,
+): Promise<{ names: string[]; digest: string }> {
+  const labelSelector = selectorQuery(scope.policy.spec.namespace?.selector ?? {});
+  const namespaces = await context.once(`namespaces/${target.metadata.name}/${labelSelector}`, async () =>
+    (await context.fleet.cluster(target)).list({ ...NAMESPACE, labelSelector, metadataOnly: true }),
+  );
+  // A copy in a namespace that is being deleted goes with it. That is no removal of ours for the brake to count.
+  const occupied = new Set(inventory?.places.map(({ namespace }) => namespace));
+  const names = namespaces.flatMap(({ metadata: { name, deletionTimestamp } }) =>
+    !deletionTimestamp || occupied.has(name) ? [name] : [],
+  );
+  return {
+    names,
+    digest: shortHash(
+      namespaces.map(({ metadata }) => metadata.name),
+      8,
+    ),
+  };
+}
+
+/** A target's namespaces are no part of the plan. So its removals are all counted once its keys agree on them. */
+export function keysAgree(summaries: readonly Summary[]): boolean {
+  const surveyed = summaries.filter(({ notes }) => notes?.namespaces);
+  return Map.groupBy(surveyed, ({ key }) => parseSourceKey(key).target)
+    .values()
+    .every(
+      (own) => !own.some(({ removal }) => removal) || new Set(own.map(({ notes }) => notes?.namespaces)).size === 1,
+    );
+}

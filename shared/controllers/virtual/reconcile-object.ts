@@ -1,0 +1,56 @@
+import { isReady } from '../../api/conditions.ts';
+import { type Message, mergeMessages, splitKey } from '../../api/message.ts';
+import { type Outcome, waiting } from '../../api/outcome.ts';
+import { notReady } from '../../fleet/fleet.ts';
+import { failedWith } from '../../kube/errors.ts';
+import type { Context } from '../../runtime/context.ts';
+import { connect } from './connect.ts';
+import { type Part, partMessage, type Scope, type Trigger } from './part.ts';
+import { acceptedPlan } from './plan.ts';
+import { readPolicy } from './scope.ts';
+
+/** One key of one part. A key that is dropped here comes back when syncing starts again, because that lists anew. */
+export async function reconcileObject(message: Message, context: Context): Promise<Outcome> {
+  const [cluster = '', partName, namespace, name] = splitKey(message.key);
+  const [policy, targets, installation] = await Promise.all([
+    context.once(`virtual/${cluster}`, () => readPolicy(context, cluster)),
+    context.targets(),
+    context.installation(),
+  ]);
+  const plan = policy && acceptedPlan(policy, installation.id);
+  const [virtual, host] = plan ? [targets.get(plan.spec.virtual), targets.get(plan.spec.host)] : [];
+  if (!plan || !virtual?.spec.explicitOnly || !host) return [];
+  const unready = [virtual, host].filter((target) => !isReady(target));
+  if (unready.length > 0) return unready.map(notReady);
+
+  const scope = await connect(plan, virtual, host, context);
+  const part = scope.parts.find((candidate) => candidate.name === partName);
+  if (!part) return [];
+  try {
+    return await (name
+      ? part.reconcile(scope, { namespace: namespace || undefined, name }, message)
+      : sweep(part, scope));
+  } catch (error) {
+    // Somebody else wrote between our read and our write.
+    if (!failedWith(error, 'Conflict', 'AlreadyExists', 'NotFound')) throw error;
+    return [waiting(error.failure, error.message, error.failure === 'Conflict' ? 0 : 1)];
+  }
+}
+
+/** Queues every key of a part. A deletion that one side's watch missed shows only in the other side's list. */
+async function sweep(part: Part, scope: Scope): Promise<Outcome> {
+  const messages = new Map<string, Message>();
+  const add = ({ namespace, name, hints }: Trigger): void => {
+    if (!name) return;
+    const message = { ...partMessage(scope, part.name, { namespace, name, hints }), resync: true };
+    messages.set(message.key, mergeMessages(messages.get(message.key) ?? message, message));
+  };
+  for (const key of part.standingKeys ?? []) add(key);
+  for (const { side, query, keys } of part.watches) {
+    for await (const { items } of scope[side].pages(query)) {
+      for (const trigger of items.flatMap((item) => keys(item, 'ADDED'))) add(trigger);
+    }
+  }
+  await scope.context.queue.send([...messages.values()]);
+  return [];
+}

@@ -1,0 +1,199 @@
+import { isReady } from '../../api/conditions.ts';
+import { DELIVERY_FORMAT, type Inventory, type InventoryEntry, type ProblemRecord } from '../../api/delivery.ts';
+import type { Message } from '../../api/message.ts';
+import { type KubeObject, refOf } from '../../api/object.ts';
+import type { Outcome, Problem } from '../../api/outcome.ts';
+import type { PolicySpec } from '../../api/policy.ts';
+import { failedWith } from '../../kube/errors.ts';
+import { problemOf } from '../../kube/problem.ts';
+import { setFinalizer } from '../../kube/updates.ts';
+import type { Context } from '../../runtime/context.ts';
+import { shortHash } from '../../support/hash.ts';
+import { sameJson } from '../../support/json.ts';
+import { type Delivery, deleteDelivery, entryId, readDelivery, saveDelivery } from '../inventory/deliveries.ts';
+import { recordProblem } from '../inventory/entry-state.ts';
+import { liftSourceFinalizer } from '../inventory/source-finalizer.ts';
+import type { DesiredState, Revision } from './desired-state.ts';
+import { executeSteps, type Result } from './execute.ts';
+import { type PlanInput, planSteps, type Step, stageOf } from './plan.ts';
+import { report } from './report.ts';
+
+export type KeyState = Readonly<{
+  message: Message;
+  desired: DesiredState;
+  delivery: Delivery | undefined;
+  policy: KubeObject;
+  spec: Partial<PolicySpec>;
+  permits: readonly string[];
+  /** Identifies the policy's spec and its targets. */
+  plan: string;
+}>;
+
+const MAX_PROBLEM_RECORDS = 600;
+
+/** Matches no plan, so the policy is neither Ready nor permits anything until the pass has ended. */
+const UNDER_WAY = { basis: 'under way' };
+
+export function policyId({ kind, metadata }: Pick<KubeObject, 'kind' | 'metadata'>): string {
+  return `${kind}/${metadata.name}`;
+}
+
+/** What a Delivery's places were decided from. Give no revision for a key that the policy does not select. */
+export function basisOf(plan: string, revision?: Revision): string {
+  return shortHash([plan, revision ? (revision.placement ?? '') : null], 12);
+}
+
+async function planInputOf(
+  { message, desired, delivery, policy, spec, permits }: KeyState,
+  context: Context,
+): Promise<PlanInput> {
+  const { controller, key } = message;
+  const empty: Inventory = {
+    format: DELIVERY_FORMAT,
+    policy: policyId(policy),
+    controller,
+    key,
+    places: [],
+    blockers: [],
+  };
+  const inventory = delivery?.spec ?? empty;
+  const restored =
+    inventory.uid !== undefined && inventory.uid !== delivery?.metadata.uid && !policy.metadata.deletionTimestamp;
+  const [targets, installation] = await Promise.all([context.targets(), context.installation()]);
+  return { message, desired, inventory, spec, permits, restored, targets, installation };
+}
+
+/** What `converge` would do, by server-side dry run. Nothing is written. */
+export async function preview(
+  keyState: KeyState,
+  context: Context,
+): Promise<{ results: Result[]; blocked: Problem[] }> {
+  const input = await planInputOf(keyState, context);
+  const { steps, blocked } = planSteps(input);
+  return { results: await executeSteps(steps, { input, context, dryRun: true }), blocked };
+}
+
+/** Makes the targets match what is desired for one key, and records it. It may be cut off after any write. */
+export async function converge(keyState: KeyState, context: Context): Promise<Outcome> {
+  const { desired, policy } = keyState;
+  if (!keyState.delivery && desired.state !== 'selected') return [];
+  const input = await planInputOf(keyState, context);
+  const { inventory } = input;
+  const planned = planSteps(input);
+  const steps = planned.steps.map((step) => claimed(step, input));
+  const hold = holdOf(input);
+  const holdChanged = !sameJson(inventory.hold, hold);
+  if (inventory.hold && holdChanged) await liftSourceFinalizer(context.hub, inventory.hold);
+
+  // A place, or a finalizer, is recorded before the first write to it. A crash then leaves nothing unknown.
+  let { delivery } = keyState;
+  if (holdChanged || steps.some((step, index) => step !== planned.steps[index])) {
+    const entries = steps.map(({ entry }) => entry);
+    delivery = await saveDelivery(context.hub, delivery, { ...inventory, hold, places: entries }, UNDER_WAY);
+    if (!keyState.delivery && (await withdrawn(delivery, policy, context))) return [];
+  }
+  const refusals = await addSourceFinalizer(desired, context);
+
+  const allowed = refusals.length > 0 ? steps.map(({ entry }): Step => ({ action: 'leave', entry })) : steps;
+  const results = await executeSteps(allowed, { input, context, dryRun: false });
+  const blocked = [...refusals, ...planned.blocked].slice(0, MAX_PROBLEM_RECORDS);
+  const blockers = blocked.map((problem) => recordBlockingProblem(problem, input));
+  const problems = [...blockers.map(([, problem]) => problem), ...results.flatMap(({ problem }) => problem ?? [])];
+  await report({ input, policy, results, problems }, context);
+
+  const entries = results.flatMap(({ entry }) => entry ?? []);
+  const next = { ...inventory, hold, places: entries, blockers: blockers.map(([blocker]) => blocker) };
+  try {
+    await record({ ...keyState, delivery }, next, context);
+  } catch (error) {
+    if (failedWith(error, 'Conflict', 'NotFound')) await rescue(next, results, context);
+    throw error;
+  }
+  context.ownWrites.remember(keyState.message, entries);
+  return problems;
+}
+
+/** Returns why the hub refuses the finalizer, if it does. No copy may be written without it. */
+async function addSourceFinalizer({ hold }: DesiredState, context: Context): Promise<Problem[]> {
+  try {
+    if (hold) await setFinalizer(context.hub, hold.object, hold.finalizer, true);
+    return [];
+  } catch (error) {
+    if (problemOf(error).kind !== 'stalled') throw error;
+    return [problemOf(error)];
+  }
+}
+
+/** A source keeps our finalizer while it is selected, and after that until its copies are gone. */
+function holdOf({ desired, inventory }: PlanInput): Inventory['hold'] {
+  if (desired.state !== 'selected') return inventory.hold;
+  return desired.hold && { object: refOf(desired.hold.object), finalizer: desired.hold.finalizer };
+}
+
+async function record(
+  { desired, delivery, policy, plan }: KeyState,
+  inventory: Inventory,
+  context: Context,
+): Promise<void> {
+  const selected = desired.state === 'selected';
+  if (delivery && !selected && inventory.places.length === 0) {
+    if (inventory.hold) await liftSourceFinalizer(context.hub, inventory.hold);
+    return deleteDelivery(context.hub, delivery);
+  }
+  // Until its source is seen again, a restored Delivery stays marked as such.
+  const uid = selected ? delivery?.metadata.uid : inventory.uid;
+  const heading = {
+    basis: basisOf(plan, selected ? desired : undefined),
+    version: desired.version,
+    notes: desired.notes,
+  };
+  const saved = await saveDelivery(context.hub, delivery, { ...inventory, uid }, heading);
+  if (!delivery) await withdrawn(saved, policy, context);
+}
+
+/** The step itself, unless it may write where the inventory has no record yet. */
+function claimed(step: Step, { targets }: PlanInput): Step {
+  const target = targets.get(step.entry.target);
+  if (step.action !== 'apply' || step.entry.clusterId || !target || !isReady(target)) return step;
+  return { ...step, entry: { ...step.entry, clusterId: target.status?.clusterId, state: 'pending' } };
+}
+
+function recordBlockingProblem(problem: Problem, { inventory, spec, targets }: PlanInput): [ProblemRecord, Problem] {
+  const { target } = problem;
+  const before = inventory.blockers.find((blocker) => blocker.target === target && blocker.reason === problem.reason);
+  const [state, recorded] = recordProblem(before, problem, target);
+  return [{ target, stage: stageOf(spec, targets.get(target ?? '')), partial: problem.partial, ...state }, recorded];
+}
+
+/**
+ * A policy that is being deleted waits only for the Deliveries that it can see. So a new one looks at the policy again:
+ * one of the two always sees the other.
+ */
+async function withdrawn(delivery: Delivery, policy: KubeObject, context: Context): Promise<boolean> {
+  const current = await context.freshMetadata(refOf(policy));
+  if (current && !current.metadata.deletionTimestamp) return false;
+  await deleteDelivery(context.hub, delivery);
+  return true;
+}
+
+/** Another handler changed the Delivery under us, and may have dropped a place that we have just written to. */
+async function rescue(ours: Inventory, results: readonly Result[], { hub, queue }: Context): Promise<void> {
+  const attempted = results.flatMap(({ step, entry }) => (step.action === 'apply' && entry?.clusterId ? [entry] : []));
+  if (attempted.length === 0) return;
+  for (let attempt = 1; ; attempt++) {
+    const theirs = await readDelivery(hub, ours.controller, ours.key);
+    const entries = new Map<string, InventoryEntry>(
+      theirs?.spec.places.map((entry) => [entryId(entry.target, entry), entry]),
+    );
+    for (const entry of attempted)
+      entries.set(entryId(entry.target, entry), { ...entry, state: 'pending', sent: undefined });
+    const merged = { ...(theirs?.spec ?? { ...ours, uid: undefined }), places: [...entries.values()] };
+    try {
+      await saveDelivery(hub, theirs, merged, UNDER_WAY);
+      // The other handler may have acknowledged our message, so failing would not bring it back.
+      return await queue.send([{ controller: ours.controller, key: ours.key }]);
+    } catch (error) {
+      if (attempt === 5 || !failedWith(error, 'Conflict', 'NotFound', 'AlreadyExists')) throw error;
+    }
+  }
+}

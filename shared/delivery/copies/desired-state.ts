@@ -1,0 +1,62 @@
+import type { KubeObject } from '../../api/object.ts';
+import type { Problem } from '../../api/outcome.ts';
+import type { PolicySpec } from '../../api/policy.ts';
+import type { JsonObject } from '../../support/json.ts';
+
+/** One copy that should exist. */
+export type DesiredCopy = Readonly<{
+  target: string;
+  /** As it should be on the target, with a namespace only if its kind has one. Our marks are added later. */
+  object: KubeObject;
+  createNamespace?: boolean;
+  /** JSON pointers to fields that are set at creation and then left to the target. */
+  ignore?: readonly string[];
+  /** Leave the copy when it is no longer wanted. Unset: as the policy's `deletion` says. */
+  keep?: boolean;
+  /** The object comes from an API server, with its defaults. So one with more fields is not identical. */
+  defaulted?: boolean;
+  /** Tells an object at this place that must never be adopted, because the policy copies from it. */
+  isSource?(live: KubeObject): boolean;
+  /** These override the policy's settings for this copy. */
+  existing?: PolicySpec['existing'];
+  immutable?: PolicySpec['immutable'];
+}>;
+
+/** Tells the policy's pass whether a Delivery is up to date. */
+export type Revision = Readonly<{
+  /** What decides where the copies go, beyond the policy's spec and its targets. */
+  placement?: string;
+  /** What decides their content, beyond the same. */
+  version?: string;
+}>;
+
+/** What should exist for one key. A controller works it out; `converge` makes it so. */
+export type DesiredState = Revision &
+  Readonly<{
+    /** `deselected` copies go under the removal brake. `gone` ones go at once, and `released` ones stay. */
+    state: 'selected' | 'deselected' | 'gone' | 'released';
+    /** Names the source in the marks. Copies with the same policy and source are ours, whichever key wrote them. */
+    source: string;
+    copies: readonly DesiredCopy[];
+    /** Where we cannot tell what is wanted. Those copies stay as they are. A problem with no target covers all. */
+    blocked: readonly Problem[];
+    /** Someone has asked in so many words for the unwanted copies to go, so the brake does not hold them. */
+    removeAtOnce?: boolean;
+    /** Apply each target's copies one after another, and remove them in reverse. */
+    ordered?: boolean;
+    /** Follow the copies' health even without a rollout. */
+    trackHealth?: boolean;
+    /** A hub object that keeps a finalizer until the copies are gone. */
+    hold?: Readonly<{ object: KubeObject; finalizer: string }>;
+    /** Where Warning Events go. The policy, if not given. */
+    eventsOn?: KubeObject;
+    eventReason?: string;
+    /** Whether the hub still says the same. Asked before writing over a copy that has changed under us. */
+    stillCurrent?(): Promise<boolean>;
+    /** Small facts for the policy's roll-up. */
+    notes?: JsonObject;
+  }>;
+
+export function noCopies(state: DesiredState['state']): DesiredState {
+  return { state, source: '', copies: [], blocked: [] };
+}

@@ -1,0 +1,110 @@
+import { type Message, splitKey } from '../../api/message.ts';
+import { GROUP, POLICY_FINALIZER } from '../../api/names.ts';
+import { CRD, type KubeObject } from '../../api/object.ts';
+import { type Outcome, waiting } from '../../api/outcome.ts';
+import type { PolicySpec } from '../../api/policy.ts';
+import { type Definition, parseValid } from '../../api/schema.ts';
+import { problemOf } from '../../kube/problem.ts';
+import type { Context } from '../../runtime/context.ts';
+import { type Delivery, readDelivery, summaryOf } from '../inventory/deliveries.ts';
+import { settleOrphan } from '../inventory/orphan.ts';
+import { type DeliveringSpec, type PolicyKind, planOf, type Scope, scopeOf } from '../policy/kind.ts';
+import { converge } from './converge.ts';
+import { type DesiredState, noCopies } from './desired-state.ts';
+import { isOwnWrite } from './drift.ts';
+
+export const TERMINATING_PLAN = 'terminating';
+
+/** Deleting a CRD deletes its objects. That is someone uninstalling kubeferry, not asking to empty the fleet. */
+export async function isUninstalling({ plural }: Definition, { hub }: Context): Promise<boolean> {
+  const crd = await hub.get({ ...CRD, name: `${plural}.${GROUP}` }, { metadataOnly: true });
+  return !crd || crd.metadata.deletionTimestamp !== undefined;
+}
+
+/** The pass for one key of a policy: a source of a Sync, or a target of an Addon. */
+export async function reconcileKey<Spec extends DeliveringSpec>(
+  kind: PolicyKind<Spec>,
+  message: Message,
+  context: Context,
+): Promise<Outcome> {
+  const { definition } = kind;
+  const [name = ''] = splitKey(message.key);
+  if (context.ownWrites.explains(message)) return [];
+  const reading = readDelivery(context.hub, message.controller, message.key);
+  if (message.driftOnly && isOwnWrite(message, (await reading)?.spec.places ?? [])) return [];
+  kind.prefetch?.(message, context);
+  const [delivery, object, targets] = await Promise.all([
+    reading,
+    context.once(`${definition.kind}/${name}`, () => context.hub.get({ ...definition, name })),
+    context.targets(),
+  ]);
+  if (!object) {
+    if (delivery) await settleOrphan(delivery, context);
+    return [];
+  }
+  if (object.metadata.deletionTimestamp) return cleanUp(kind, { message, delivery, policy: object }, context);
+
+  // The policy's own pass reports an invalid spec, and queues every key once the finalizer is on.
+  const [policy] = parseValid(definition, [object]);
+  if (!policy || kind.suspended(policy.spec) || !object.metadata.finalizers?.includes(POLICY_FINALIZER)) return [];
+  const scope = scopeOf(policy, targets.values());
+  const plan = await context.once(`plan/${definition.kind}/${name}`, async () => planOf(scope));
+  const desired = await desiredStateOrProblem(kind, scope, { key: message.key, delivery }, context);
+  const permits = policy.status?.permits ?? [];
+  const outcome = [
+    ...(await converge({ message, desired, delivery, policy: object, spec: policy.spec, permits, plan }, context)),
+    ...(delivery || desired.state === 'selected'
+      ? ((await kind.afterDelivery?.(scope, message.key, context)) ?? [])
+      : []),
+  ];
+  if (plan === policy.status?.observedPlan) return outcome;
+  // If the change is undone before the policy's pass sees it, nothing else would bring this key back.
+  return [
+    ...outcome,
+    { ...waiting('PlanNotObserved', 'the policy has not caught up with this change'), since: lastWrite(object) },
+  ];
+}
+
+/** Lets the timer grow if the policy's pass is stuck. */
+function lastWrite({ metadata }: KubeObject): number | undefined {
+  const times = (metadata.managedFields ?? []).flatMap(({ time }) => (time ? [Date.parse(time)] : []));
+  return times.length > 0 ? Math.max(...times) : undefined;
+}
+
+/** A failure to work out what is wanted is recorded, and leaves every copy as it is. */
+async function desiredStateOrProblem<Spec extends DeliveringSpec>(
+  kind: PolicyKind<Spec>,
+  scope: Scope<Spec>,
+  { key, delivery }: { key: string; delivery: Delivery | undefined },
+  context: Context,
+): Promise<DesiredState> {
+  try {
+    return await kind.desiredState(scope, key, context, delivery?.spec);
+  } catch (error) {
+    const problem = problemOf(error);
+    if (!delivery || delivery.spec.hold || problem.kind === 'error' || problem.kind === 'parked') throw error;
+    const notes = summaryOf(delivery)?.notes;
+    return { ...noCopies('selected'), notes, blocked: [{ ...problem, target: undefined }] };
+  }
+}
+
+/** Works from the inventory alone, so that a policy with a broken spec can still be deleted. */
+async function cleanUp<Spec extends DeliveringSpec>(
+  kind: PolicyKind<Spec>,
+  { message, delivery, policy }: { message: Message; delivery: Delivery | undefined; policy: KubeObject },
+  context: Context,
+): Promise<Outcome> {
+  if (!delivery) return [];
+  const [valid] = parseValid(kind.definition, [policy]);
+  const suspended =
+    valid && (kind.suspended(valid.spec) || (await kind.suspendedAt?.(valid.spec, message.key, context)));
+  const leave = suspended || (await isUninstalling(kind.definition, context));
+  const desired = { ...noCopies(leave ? 'released' : 'gone'), ordered: true };
+  const spec = { deletion: (policy.spec as Partial<PolicySpec> | undefined)?.deletion };
+  const outcome = await converge(
+    { message, desired, delivery, policy, spec, permits: [], plan: TERMINATING_PLAN },
+    context,
+  );
+  if (leave || !valid || !kind.afterDelivery) return outcome;
+  return [...outcome, ...(await kind.afterDelivery(scopeOf(valid, []), message.key, context))];
+}

@@ -1,9 +1,0 @@
-import type { Hold } from '../api/delivery.ts';
-import type { Cluster } from '../kube/cluster.ts';
-import { setFinalizer } from '../kube/updates.ts';
-
-/** Takes our finalizer off a source. */
-export async function liftHold(hub: Cluster, { object: ref, finalizer }: Hold): Promise<void> {
-  const object = await hub.findMetadata(ref);
-  if (object) await setFinalizer(hub, object, finalizer, false);
-}

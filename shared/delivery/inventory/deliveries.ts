@@ -1,0 +1,122 @@
+import { DELIVERY, type Inventory, type InventoryEntry } from '../../api/delivery.ts';
+import { GROUP, SYSTEM_NAMESPACE } from '../../api/names.ts';
+import { groupKind, type KubeObject, type ObjectMeta, type ObjectRef } from '../../api/object.ts';
+import { parseResource } from '../../api/schema.ts';
+import type { Cluster, Query } from '../../kube/cluster.ts';
+import { shortHash } from '../../support/hash.ts';
+import { canonicalJson, sameJson } from '../../support/json.ts';
+import { type Heading, type Summary, summarise, summarySchema } from './summary.ts';
+
+export type Delivery = Readonly<{ metadata: ObjectMeta; spec: Inventory }>;
+
+export const POLICY_KIND_LABEL = `${GROUP}/policy-kind`;
+const POLICY_LABEL = `${GROUP}/policy`;
+const PARKED_LABEL = `${GROUP}/parked`;
+const SUMMARY_ANNOTATION = `${GROUP}/summary`;
+
+/** Messages beyond this many are dropped, so that a fleet-wide fault cannot outgrow etcd's limit. */
+const MAX_MESSAGES = 200;
+
+export const DELIVERIES: Query = { apiVersion: DELIVERY.apiVersion, kind: DELIVERY.kind, namespace: SYSTEM_NAMESPACE };
+
+export function entryId(target: string, ref: ObjectRef): string {
+  return `${target}/${groupKind(ref)}/${ref.namespace ?? ''}/${ref.name}`;
+}
+
+export function deliveryRef(controller: string, key: string): ObjectRef {
+  const readable = key
+    .toLowerCase()
+    .replace(/[^a-z0-9]+/g, '-')
+    .slice(0, 50)
+    .replace(/^-|-$/g, '');
+  return { ...DELIVERIES, name: `${readable || 'key'}-${shortHash([controller, key], 16)}` };
+}
+
+/** "Sync/name" as labels. A name can be longer than a label value. */
+function policyLabels(policy: string): Record<string, string> {
+  const [kind = '', name = ''] = policy.split('/');
+  return { [POLICY_KIND_LABEL]: kind, [POLICY_LABEL]: name.length <= 63 ? name : shortHash(name, 32) };
+}
+
+function ofPolicy(policy: string | undefined): Query {
+  const labels = Object.entries(policy ? policyLabels(policy) : {});
+  return { ...DELIVERIES, labelSelector: labels.map(([key, value]) => `${key}=${value}`).join(',') };
+}
+
+export async function readDelivery(hub: Cluster, controller: string, key: string): Promise<Delivery | undefined> {
+  const object = await hub.get(deliveryRef(controller, key));
+  return object && parseResource(DELIVERY, object);
+}
+
+/** Every Delivery, or those of one policy, a page at a time. */
+export async function* readDeliveries(hub: Cluster, policy?: string): AsyncGenerator<Delivery> {
+  for await (const { items } of hub.pages(ofPolicy(policy), 100)) {
+    for (const object of items) yield parseResource(DELIVERY, object);
+  }
+}
+
+export function summaryOf({ metadata }: Pick<KubeObject, 'metadata'>): Summary | undefined {
+  try {
+    return summarySchema.parse(JSON.parse(metadata.annotations?.[SUMMARY_ANNOTATION] ?? ''));
+  } catch {
+    return undefined;
+  }
+}
+
+async function summariesIn(hub: Cluster, query: Query): Promise<Summary[]> {
+  const summaries: Summary[] = [];
+  for await (const { items } of hub.pages({ ...query, metadataOnly: true })) {
+    for (const object of items) {
+      // An annotation that someone has edited away must not hide the copies behind it.
+      const whole = summaryOf(object) ? undefined : await hub.get({ ...DELIVERIES, name: object.metadata.name });
+      const summary = whole ? summarise(parseResource(DELIVERY, whole).spec, { basis: '' }) : summaryOf(object);
+      if (summary) summaries.push(summary);
+    }
+  }
+  return summaries;
+}
+
+export function readSummaries(hub: Cluster, policy?: string): Promise<Summary[]> {
+  return summariesIn(hub, ofPolicy(policy));
+}
+
+export function readParked(hub: Cluster): Promise<Summary[]> {
+  return summariesIn(hub, { ...DELIVERIES, labelSelector: PARKED_LABEL });
+}
+
+function withFewMessages(entries: readonly InventoryEntry[]): InventoryEntry[] {
+  let count = 0;
+  return entries.map((entry) => (entry.message && ++count > MAX_MESSAGES ? { ...entry, message: undefined } : entry));
+}
+
+/** Writes only if something has changed, and only over the version that was read. */
+export async function saveDelivery(
+  hub: Cluster,
+  previous: Delivery | undefined,
+  inventory: Inventory,
+  heading: Heading,
+): Promise<Delivery> {
+  const spec = { ...inventory, places: withFewMessages(inventory.places) };
+  const summary = summarise(spec, heading);
+  const text = canonicalJson(summary);
+  if (previous?.metadata.annotations?.[SUMMARY_ANNOTATION] === text && sameJson(previous.spec, spec)) return previous;
+  const { apiVersion, kind, namespace, name } = deliveryRef(spec.controller, spec.key);
+  const metadata: ObjectMeta = {
+    namespace,
+    name,
+    uid: previous?.metadata.uid,
+    resourceVersion: previous?.metadata.resourceVersion,
+    labels: { ...policyLabels(spec.policy), ...(summary.parked.length > 0 && { [PARKED_LABEL]: 'true' }) },
+    annotations: { [SUMMARY_ANNOTATION]: text },
+    // Turns off field tracking, which costs the hub time and serves nothing with one writer.
+    managedFields: [{}],
+  };
+  const object = { apiVersion, kind, metadata, spec };
+  const saved = await hub[previous ? 'replace' : 'create'](object, { metadataOnly: true });
+  return { metadata: saved.metadata, spec };
+}
+
+export async function deleteDelivery(hub: Cluster, { metadata }: Delivery): Promise<void> {
+  const { name, uid = '', resourceVersion } = metadata;
+  await hub.delete({ ...DELIVERIES, name }, { uid, resourceVersion });
+}

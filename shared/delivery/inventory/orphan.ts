@@ -1,0 +1,23 @@
+import type { Context } from '../../runtime/context.ts';
+import { findCopy } from '../copies/remove.ts';
+import { type Delivery, deleteDelivery } from './deliveries.ts';
+
+/**
+ * A Delivery without a policy is reported and left, with its copies. The exception is one that a crashed first pass made
+ * just as its policy went, and that has no copy behind it.
+ */
+export async function settleOrphan(delivery: Delivery, context: Context): Promise<void> {
+  if (await isUnused(delivery, context)) await deleteDelivery(context.hub, delivery);
+  else context.log.warn(`${delivery.spec.policy} has gone without cleaning up; its copies are left as they are`);
+}
+
+async function isUnused({ spec }: Delivery, context: Context): Promise<boolean> {
+  if (spec.uid !== undefined || spec.places.some(({ uid }) => uid)) return false;
+  const [targets, { id }] = await Promise.all([context.targets(), context.installation()]);
+  const owner = { installation: id, policy: spec.policy, key: spec.key };
+  for (const entry of spec.places.filter(({ clusterId }) => clusterId)) {
+    const target = targets.get(entry.target);
+    if (!target || (await findCopy(await context.fleet.cluster(target), entry, owner))) return false;
+  }
+  return true;
+}

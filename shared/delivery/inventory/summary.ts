@@ -1,0 +1,163 @@
+import * as z from 'zod';
+import type { Inventory, InventoryEntry, ProblemRecord } from '../../api/delivery.ts';
+import { describeRef } from '../../api/object.ts';
+import { shortHash } from '../../support/hash.ts';
+
+const stageSummary = z.object({
+  stage: z.number(),
+  /** Copies that are not yet applied and healthy, and those of them that have failed. */
+  unready: z.number(),
+  failed: z.number(),
+  healthySince: z.number(),
+  example: z.string().optional(),
+});
+
+/** Kept in an annotation, so that a policy's status is worked out from metadata alone. */
+export const summarySchema = z.object({
+  policy: z.string(),
+  controller: z.string(),
+  key: z.string(),
+  basis: z.string(),
+  version: z.string().optional(),
+  synced: z.number(),
+  waiting: z.number(),
+  failed: z.number(),
+  held: z.number(),
+  problems: z.array(z.object({ target: z.string().optional(), reason: z.string(), message: z.string() })),
+  parked: z.array(z.string()),
+  /** With a namespace if all the copies of that kind are in one. */
+  kinds: z.array(z.object({ apiVersion: z.string(), kind: z.string(), namespace: z.string().optional() })),
+  /** A permit that names a token lets exactly those places go, or take exactly that content. */
+  removal: z.object({ token: z.string(), count: z.number(), examples: z.array(z.string()) }).optional(),
+  gate: z.object({ token: z.string(), stage: z.number() }).optional(),
+  stages: z.array(stageSummary).optional(),
+  health: z
+    .object({ progressing: z.number(), failed: z.number(), unavailable: z.number(), example: z.string().optional() })
+    .optional(),
+  notes: z.record(z.string(), z.unknown()).optional(),
+});
+
+export type Summary = z.infer<typeof summarySchema>;
+export type StageSummary = z.infer<typeof stageSummary>;
+export type Heading = Pick<Summary, 'basis' | 'version' | 'notes'>;
+
+type Row = InventoryEntry | ProblemRecord;
+
+const SEVERITY = ['stalled', 'error', 'waiting', 'parked'];
+
+export function awaitsPermit(entry: InventoryEntry): boolean {
+  return entry.state === 'held' && entry.removal === 'requested';
+}
+
+export function removalOf({ key, places: entries }: Pick<Inventory, 'key' | 'places'>): Summary['removal'] {
+  const held = entries.filter(awaitsPermit);
+  if (held.length === 0) return undefined;
+  return {
+    token: shortHash([key, held.map((entry) => [entry.target, describeRef(entry), entry.since])], 12),
+    count: held.length,
+    examples: held.slice(0, 3).map((entry) => `${describeRef(entry)} on ${entry.target}`),
+  };
+}
+
+/** The first stage that has content waiting. */
+export function gateOf({ key, places: entries }: Inventory): Summary['gate'] {
+  const held = entries.filter((entry) => entry.state === 'held' && entry.release?.open === false);
+  if (held.length === 0) return undefined;
+  const stage = Math.min(...held.map((entry) => entry.stage ?? 0));
+  const waiting = held
+    .filter((entry) => entry.stage === stage)
+    .map((entry) => [entry.target, entry.release?.digest, entry.since]);
+  return { stage, token: shortHash([key, stage, waiting], 12) };
+}
+
+/** Whether a target's copies must stay as they are. Naming a Target that is out of reach protects nothing on it. */
+export function shieldedBy(blockers: readonly Pick<ProblemRecord, 'target' | 'reason'>[]): (target: string) => boolean {
+  const targets = new Set(blockers.filter(({ reason }) => reason !== 'TargetNotFound').map(({ target }) => target));
+  return (target) => targets.has(undefined) || targets.has(target);
+}
+
+/** The places and blockers that say how things stand. A place under a blocker says only how they stood. */
+export function rowsOf({ places: entries, blockers }: Inventory): Row[] {
+  const isShielded = shieldedBy(blockers.filter(({ partial }) => !partial));
+  return [...blockers, ...entries.filter(({ target }) => !isShielded(target))];
+}
+
+export function summarise(inventory: Inventory, heading: Heading): Summary {
+  const { policy, controller, key, places: entries } = inventory;
+  const rows = rowsOf(inventory);
+  const count = (...states: Row['state'][]): number => rows.filter(({ state }) => states.includes(state)).length;
+  return {
+    policy,
+    controller,
+    key,
+    ...heading,
+    synced: count('synced'),
+    waiting: count('pending', 'waiting', 'parked'),
+    failed: count('stalled', 'error'),
+    held: count('held'),
+    problems: SEVERITY.flatMap((state) => rows.filter((row) => row.state === state))
+      .slice(0, 3)
+      .map(({ target, reason = '', message = '' }) => ({ target, reason, message })),
+    parked: [...new Set(rows.flatMap(({ state, target }) => (state === 'parked' && target ? [target] : [])))],
+    kinds: kindsOf(entries),
+    removal: removalOf(inventory),
+    gate: gateOf(inventory),
+    stages: stagesOf(rows),
+    health: healthOf(entries),
+  };
+}
+
+function kindsOf(entries: readonly InventoryEntry[]): Summary['kinds'] {
+  const kinds = new Map<string, Summary['kinds'][number]>();
+  for (const { apiVersion, kind, namespace } of entries) {
+    const known = kinds.get(`${apiVersion}/${kind}`);
+    const shared = !known || known.namespace === namespace;
+    kinds.set(`${apiVersion}/${kind}`, { apiVersion, kind, namespace: shared ? namespace : undefined });
+  }
+  return [...kinds.values()];
+}
+
+function healthAt(row: Row): InventoryEntry['health'] {
+  return 'health' in row ? row.health : undefined;
+}
+
+function describeUnready(row: Row): string | undefined {
+  if (row.state !== 'synced' || !('kind' in row)) return row.message;
+  return `${describeRef(row)} on ${row.target}: ${row.health?.message}`;
+}
+
+function stagesOf(rows: readonly Row[]): StageSummary[] | undefined {
+  const staged = Map.groupBy(
+    rows.filter((row) => row.stage !== undefined),
+    (row) => row.stage ?? 0,
+  );
+  if (staged.size === 0) return undefined;
+  return [...staged].map(([stage, members]) => {
+    const unready = members.filter((row) => row.state !== 'synced' || healthAt(row)?.state !== 'healthy');
+    const failed = unready.filter(
+      (row) => row.state === 'stalled' || (row.state === 'synced' && healthAt(row)?.state === 'failed'),
+    );
+    const worst = failed[0] ?? unready[0];
+    const healthySince = Math.max(...members.map((row) => healthAt(row)?.since ?? 0));
+    return {
+      stage,
+      unready: unready.length,
+      failed: failed.length,
+      healthySince,
+      example: worst && describeUnready(worst),
+    };
+  });
+}
+
+function healthOf(entries: readonly InventoryEntry[]): Summary['health'] {
+  const tracked = entries.filter(({ health, removal }) => health && !removal);
+  if (tracked.length === 0) return undefined;
+  const { progressing = [], failed = [] } = Object.groupBy(tracked, ({ health }) => health?.state ?? 'healthy');
+  const worst = failed[0] ?? progressing[0];
+  return {
+    progressing: progressing.length,
+    failed: failed.length,
+    unavailable: entries.filter(({ health, removal }) => !removal && !health?.available).length,
+    example: worst && describeUnready({ ...worst, state: 'synced' }),
+  };
+}

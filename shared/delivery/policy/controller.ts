@@ -1,0 +1,159 @@
+import { copiesSelector, markOf } from '../../api/marks.ts';
+import { MAX_KEY_LENGTH, type Message, splitKey } from '../../api/message.ts';
+import type { Kind, KubeObject } from '../../api/object.ts';
+import type { Policy } from '../../api/policy.ts';
+import { TARGET, type Target } from '../../api/target.ts';
+import { stampOf } from '../../kube/version.ts';
+import type { Controller } from '../../runtime/controller.ts';
+import { shortHash } from '../../support/hash.ts';
+import { valueAt } from '../../support/json.ts';
+import type { Configuration, Debounce, Emission, Watch } from '../../watch/watch.ts';
+import { reconcileKey } from '../copies/reconcile.ts';
+import { DELIVERIES, POLICY_KIND_LABEL, summaryOf } from '../inventory/deliveries.ts';
+import { type DeliveringSpec, type PolicyKind, type Scope, scopeOf, servedTargets } from './kind.ts';
+import { reconcilePolicy } from './reconcile.ts';
+
+/** Where a policy's copies are: a kind, and a namespace if they are all in one. */
+export type CopyScope = Kind & Readonly<{ namespace?: string }>;
+
+export type PolicyWatches<Spec extends DeliveringSpec> = Readonly<{
+  /** What the policy's keys depend on. */
+  inputs(scope: Scope<Spec>, configuration: Configuration): readonly Watch[];
+  copies(policy: Policy<Spec>): readonly CopyScope[];
+  /** Whether changes to a copy's status matter. They always do under a rollout. */
+  trackHealth?: boolean;
+}>;
+
+/** Long enough for a policy's event and its watches' first lists to become one message. */
+export const SETTLE: Debounce = { quietMs: 100, maxMs: 1000 };
+
+/** Nearly every sighting is the echo of our own write, and one message can carry those from all targets. */
+const DRIFT_EVENTS: Debounce = { quietMs: 200, maxMs: 1000 };
+
+/** For `onList`: events may have been missed. */
+export function resyncOf({ controller }: { controller: string }, name: string): Emission {
+  return { controller, key: name, resync: true, debounce: SETTLE };
+}
+
+/** A whole controller for a kind of policy that delivers copies. */
+export function policyController<Spec extends DeliveringSpec>(
+  kind: PolicyKind<Spec>,
+  own: PolicyWatches<Spec>,
+): Controller {
+  return {
+    configuredBy: [kind.definition, TARGET],
+    reconcilers: {
+      [kind.controller]: (message, context) => reconcilePolicy(kind, message, context),
+      [kind.keyController]: (message, context) => reconcileKey(kind, message, context),
+    },
+    watches(configuration) {
+      const policies = configuration.all(kind.definition);
+      const targets = configuration.all(TARGET);
+      const scopes = policies.map((policy) => scopeOf(policy, targets));
+      return [
+        ...hubWatches(kind, policies),
+        ...scopes.flatMap((scope) => own.inputs(scope, configuration)),
+        ...copyWatches(kind, own, scopes, configuration.installationId),
+      ];
+    },
+  };
+}
+
+function hubWatches<Spec extends DeliveringSpec>(kind: PolicyKind<Spec>, policies: readonly Policy<Spec>[]): Watch[] {
+  const { controller, definition } = kind;
+  const everyPolicy = (): Emission[] =>
+    policies.map(({ metadata }) => ({ controller, key: metadata.name, debounce: SETTLE }));
+  const sizes = new Map(
+    policies.map(({ metadata, status }) => [metadata.name, Number(valueAt(status, 'sources') ?? status?.targets ?? 0)]),
+  );
+  return [
+    {
+      id: controller,
+      query: { apiVersion: definition.apiVersion, kind: definition.kind, metadataOnly: true },
+      fingerprint: stampOf,
+      onEvent: ({ metadata }, type) => [
+        type === 'ADDED' ? resyncOf(kind, metadata.name) : { controller, key: metadata.name, debounce: SETTLE },
+      ],
+    },
+    {
+      id: controller,
+      query: { apiVersion: TARGET.apiVersion, kind: TARGET.kind },
+      fingerprint: (target) => shortHash([stampOf(target), valueAt(target, 'status', 'clusterId')]),
+      // A Target that is not chosen may still hold copies that wait for it.
+      onEvent: (_target, type) =>
+        everyPolicy().map((emission) => ({ ...emission, resync: type === 'DELETED' || undefined })),
+      onList: everyPolicy,
+    },
+    {
+      id: controller,
+      query: { ...DELIVERIES, labelSelector: `${POLICY_KIND_LABEL}=${definition.kind}`, metadataOnly: true },
+      fingerprint: (delivery) => shortHash({ ...summaryOf(delivery), version: undefined }),
+      onList: everyPolicy,
+      onEvent(delivery, type) {
+        const summary = summaryOf(delivery);
+        if (!summary) return [];
+        const name = summary.policy.slice(definition.kind.length + 1);
+        // A roll-up reads the metadata of every key, so a large policy gets fewer of them.
+        const size = sizes.get(name) ?? 0;
+        const debounce = { quietMs: Math.min(300 + size, 3000), maxMs: Math.min(2000 + 20 * size, 30_000) };
+        const rollUp = { controller, key: name, debounce };
+        // Someone else may have deleted it.
+        return type === 'DELETED'
+          ? [rollUp, { controller: summary.controller, key: summary.key, debounce: DRIFT_EVENTS }]
+          : [rollUp];
+      },
+    },
+  ];
+}
+
+/** One watch for each target and kind, however many policies put copies there. */
+function copyWatches<Spec extends DeliveringSpec>(
+  kind: PolicyKind<Spec>,
+  own: PolicyWatches<Spec>,
+  scopes: readonly Scope<Spec>[],
+  installationId: string,
+): Watch[] {
+  const wanted = scopes
+    .filter(({ policy }) => !kind.suspended(policy.spec))
+    .flatMap((scope) => {
+      const copies = own.copies(scope.policy);
+      return servedTargets(scope).flatMap((target) => copies.map((where) => ({ target, where, policy: scope.policy })));
+    });
+  const groups = Map.groupBy(wanted, ({ target, where }) =>
+    [target.metadata.name, where.apiVersion, where.kind, where.namespace].join(' '),
+  );
+  return [...groups.values()].map((group) => {
+    const { target, where } = group[0] as { target: Target; where: CopyScope };
+    const policies = new Map(group.map(({ policy }) => [`${policy.kind}/${policy.metadata.name}`, policy]));
+    const name = target.metadata.name;
+    const owner = (copy: KubeObject): Policy | undefined => policies.get(markOf(copy)?.policy ?? '');
+    return {
+      id: `${kind.controller} ${[...policies.keys()].sort()}`,
+      target,
+      query: { ...where, labelSelector: copiesSelector(installationId), metadataOnly: true },
+      skipListed: true,
+      fingerprint: (copy) => (own.trackHealth || owner(copy)?.spec.rollout ? undefined : stampOf(copy)),
+      onList: () => audits(kind.controller, policies.values(), name),
+      onEvent(copy, type): Emission[] {
+        const key = markOf(copy)?.key;
+        // Someone has edited our marks, so only the inventory can say whose it is.
+        if (!key || key.length > MAX_KEY_LENGTH || !markOf(copy)?.policy.endsWith(`/${splitKey(key)[0]}`))
+          return audits(kind.controller, policies.values(), name);
+        if (!owner(copy)) return [];
+        const { uid = '', resourceVersion } = copy.metadata;
+        const seen = [{ target: name, uid, resourceVersion: type === 'DELETED' ? undefined : resourceVersion }];
+        const message: Message = { controller: kind.keyController, key, seen, driftOnly: true };
+        return [{ ...message, debounce: DRIFT_EVENTS }];
+      },
+    };
+  });
+}
+
+function audits(controller: string, policies: Iterable<Policy>, target: string): Emission[] {
+  return [...policies].map(({ metadata }) => ({
+    controller,
+    key: metadata.name,
+    check: [target],
+    debounce: { quietMs: 300, maxMs: 3000 },
+  }));
+}

@@ -1,0 +1,97 @@
+import type { Inventory } from '../../api/delivery.ts';
+import type { Message } from '../../api/message.ts';
+import type { Outcome, Problem } from '../../api/outcome.ts';
+import type { Policy, PolicySpec, PolicyStatus } from '../../api/policy.ts';
+import type { Condition, Definition } from '../../api/schema.ts';
+import { choosesTarget, onePerCluster, type Target, type TargetChoice } from '../../api/target.ts';
+import type { Context } from '../../runtime/context.ts';
+import { shortHash } from '../../support/hash.ts';
+import type { DesiredState, Revision } from '../copies/desired-state.ts';
+import type { Summary } from '../inventory/summary.ts';
+
+export type DeliveringSpec = PolicySpec & Readonly<{ targets: TargetChoice }>;
+
+/** A policy, with the Targets that it chooses. A cluster that is registered twice may appear twice. */
+export type Scope<Spec extends DeliveringSpec> = Readonly<{ policy: Policy<Spec>; chosen: readonly Target[] }>;
+
+export type DesiredKeys = Readonly<{
+  /** The keys that the policy selects. */
+  keys: ReadonlyMap<string, Revision>;
+  /** Why the keys may be incomplete. No removal is permitted while there is one. */
+  problems: readonly Problem[];
+  /** Why the policy is not Ready although all that it selects is delivered. */
+  lacking?: Readonly<{ reason: string; message: string }>;
+  /** Fields for the policy's status. */
+  status?: object;
+}>;
+
+/** A kind of policy that delivers copies. The engine gives it inventory, status, the brake, rollouts and clean-up. */
+export type PolicyKind<Spec extends DeliveringSpec> = Readonly<{
+  definition: Definition<Spec, PolicyStatus>;
+  /** The controller names of the policy's own key, and of the keys that it delivers. Those start with its name. */
+  controller: string;
+  keyController: string;
+  /** A suspended policy writes nothing. Deleting it leaves its copies. */
+  suspended(spec: Spec): boolean;
+  /** The same for one key alone, asked when the policy is being deleted. */
+  suspendedAt?(spec: Spec, key: string, context: Context): Promise<boolean>;
+  desiredKeys(scope: Scope<Spec>, context: Context): Promise<DesiredKeys>;
+  desiredState(
+    scope: Scope<Spec>,
+    key: string,
+    context: Context,
+    inventory: Inventory | undefined,
+  ): Promise<DesiredState>;
+  /** Runs once a key's Delivery is saved or deleted, and may write. A policy that is being deleted chooses no targets. */
+  afterDelivery?(scope: Scope<Spec>, key: string, context: Context): Promise<Outcome>;
+  /** Starts reads that `desire` will need, while the policy itself is still being read. */
+  prefetch?(message: Message, context: Context): void;
+  /** False while some keys have yet to hear of a change that `expect` cannot see. No removal is permitted until then. */
+  removalsCounted?(summaries: readonly Summary[]): boolean;
+  /** More status, from the Deliveries. */
+  rollUp?(
+    scope: Scope<Spec>,
+    summaries: readonly Summary[],
+  ): Readonly<{ status?: object; conditions?: readonly Condition[] }>;
+}>;
+
+export function scopeOf<Spec extends DeliveringSpec>(policy: Policy<Spec>, targets: Iterable<Target>): Scope<Spec> {
+  return { policy, chosen: [...targets].filter((target) => choosesTarget(policy.spec.targets, target)) };
+}
+
+export function servedTargets(scope: Scope<DeliveringSpec>): Target[] {
+  return onePerCluster(scope.chosen);
+}
+
+/** For the key of a target that is no longer served. If its cluster is served under another name, that key takes over. */
+export async function unservedState(
+  scope: Scope<DeliveringSpec>,
+  name: string,
+  context: Context,
+): Promise<'released' | 'deselected'> {
+  const clusterId = (await context.targets()).get(name)?.status?.clusterId;
+  return clusterId && scope.chosen.some(({ status }) => status?.clusterId === clusterId) ? 'released' : 'deselected';
+}
+
+/** Changes with the policy's spec and with anything about its targets that could change a copy. */
+export function planOf({ policy, chosen }: Scope<DeliveringSpec>): string {
+  const targets = chosen.map(({ metadata, status }) => [
+    metadata.name,
+    metadata.uid,
+    metadata.labels,
+    status?.clusterId,
+  ]);
+  return shortHash([policy.metadata.uid, policy.metadata.generation, targets], 12);
+}
+
+/** Targets that the policy names, but that do not exist yet. */
+export function missingTargets({ policy, chosen }: Scope<DeliveringSpec>): string[] {
+  const found = new Set(chosen.map(({ metadata }) => metadata.name));
+  return (policy.spec.targets.names ?? []).filter((name) => !found.has(name));
+}
+
+export function targetNotFound(target: string): Problem {
+  const message = `Target ${target} does not exist yet; add it with "kubeferry target add", or correct the name`;
+  // A new Target changes the plan, which queues every key.
+  return { kind: 'waiting', target, reason: 'TargetNotFound', message, recheckSeconds: Number.POSITIVE_INFINITY };
+}

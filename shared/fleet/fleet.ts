@@ -1,0 +1,165 @@
+import { conditionOf, isReady } from '../api/conditions.ts';
+import { SYSTEM_NAMESPACE } from '../api/names.ts';
+import { describeRef, type ObjectRef, SECRET } from '../api/object.ts';
+import { type Problem, ProblemError } from '../api/outcome.ts';
+import type { Target } from '../api/target.ts';
+import { Cluster } from '../kube/cluster.ts';
+import type { Endpoint } from '../kube/endpoint.ts';
+import { KubeError } from '../kube/errors.ts';
+import { within } from '../support/async.ts';
+import { InputError, messageOf } from '../support/errors.ts';
+import { valueAt } from '../support/json.ts';
+import { kubeconfigOfArgoCluster } from './argocd.ts';
+
+export type EksResolver = (eks: NonNullable<Target['spec']['eks']>) => Promise<Endpoint>;
+
+export type FleetOptions = Readonly<{
+  hub: Cluster;
+  eks?: EksResolver;
+  /** Changes how the endpoint in a Target's kubeconfig is reached. */
+  reach?(endpoint: Endpoint): Endpoint;
+  /** Idle connections to more clusters than this are closed. The default fits Lambda's 1,024 descriptors. */
+  maxConnections?: number;
+}>;
+
+export type Access = Readonly<{ cluster: Cluster; credentialsVersion?: string }>;
+
+type Entry = { identity: string; access: Promise<Access>; ready?: Access };
+
+const EKS_LOOK_UP_MS = 4000;
+
+export function credentialsRef({ spec }: Target): ObjectRef | undefined {
+  const secret = spec.kubeconfigSecret ?? spec.argoCDSecret;
+  return secret && { ...SECRET, namespace: secret.namespace ?? SYSTEM_NAMESPACE, name: secret.name };
+}
+
+/** The reason for a Target with `spec.notReady`. It is a wait that was asked for, and no fault. */
+export const CLUSTER_NOT_READY = 'ClusterNotReady';
+
+export function notReady(target: Target): Problem {
+  const { name } = target.metadata;
+  if (target.spec.notReady) {
+    const message = `Target ${name} is waited for: ${target.spec.notReady}`;
+    return { kind: 'parked', target: name, reason: CLUSTER_NOT_READY, message };
+  }
+  const ready = conditionOf(target);
+  const message = `Target ${name} is not ready${ready?.status === 'False' ? `: ${ready.message}` : ' yet'}`;
+  return { kind: 'parked', target: name, reason: 'TargetNotReady', message };
+}
+
+/** Clients for the Targets, kept between passes. */
+export class Fleet {
+  readonly #options: FleetOptions;
+  readonly #entries = new Map<string, Entry>();
+  /** In order of last use. */
+  readonly #open = new Set<Cluster>();
+
+  constructor(options: FleetOptions) {
+    this.#options = options;
+  }
+
+  /** The cluster that the Target's status describes. Throws a parked problem when the Target is not ready. */
+  async cluster(target: Target): Promise<Cluster> {
+    if (!isReady(target)) throw new ProblemError(notReady(target));
+    const connecting = this.probedCluster(target);
+    if (!target.spec.eks) return connecting;
+    // These calls to AWS come before the breaker, and must not hold up the other targets either.
+    return within(EKS_LOOK_UP_MS, connecting, () => {
+      const { name } = target.metadata;
+      throw new KubeError('Unreachable', `AWS has not yet said how to reach ${name}`, { target: name });
+    });
+  }
+
+  /** The same, ready or not. New credentials may lead to another cluster, so they are not used before a probe. */
+  async probedCluster(target: Target): Promise<Cluster> {
+    const probed = target.status?.credentialsVersion;
+    const access = await this.#access(target, probed).catch((error) => {
+      if (!(error instanceof InputError)) throw error;
+      throw new ProblemError({ ...notReady(target), message: messageOf(error) });
+    });
+    if (access.credentialsVersion !== probed) throw new ProblemError(notReady(target));
+    return access.cluster;
+  }
+
+  /** For probes: the cluster that the Target's credentials lead to right now. */
+  async current(target: Target): Promise<Access> {
+    const ref = credentialsRef(target);
+    const secret = ref && (await this.#options.hub.get(ref, { metadataOnly: true }));
+    return this.#access(target, ref && (secret?.metadata.resourceVersion ?? 'missing'));
+  }
+
+  forget(name: string): void {
+    this.#entries.delete(name);
+  }
+
+  close(): void {
+    for (const cluster of this.#open) cluster.close();
+    this.#open.clear();
+    this.#entries.clear();
+  }
+
+  async #access(target: Target, credentialsVersion: string | undefined): Promise<Access> {
+    if (target.spec.hub) return { cluster: this.#options.hub };
+    const { name, uid, generation } = target.metadata;
+    // An EKS cluster that is rebuilt has a new address under the same spec, so each outage means looking it up again.
+    const outage =
+      target.spec.eks && (isReady(target) ? conditionOf(target)?.lastTransitionTime : Math.floor(Date.now() / 60_000));
+    const identity = `${uid}/${generation}/${outage}`;
+    let entry = this.#entries.get(name);
+    if (entry?.identity !== identity || (entry.ready && entry.ready.credentialsVersion !== credentialsVersion)) {
+      entry = { identity, access: this.#connect(target) };
+      this.#entries.set(name, entry);
+    }
+    try {
+      entry.ready = await entry.access;
+    } catch (error) {
+      if (this.#entries.get(name) === entry) this.forget(name);
+      throw error;
+    }
+    this.#touch(entry.ready.cluster);
+    return entry.ready;
+  }
+
+  async #connect(target: Target): Promise<Access> {
+    const { name } = target.metadata;
+    const ref = credentialsRef(target);
+    if (!ref) {
+      const { eks } = this.#options;
+      if (!eks || !target.spec.eks)
+        throw new InputError('NoAwsAccess', `Target ${name} is on EKS, which this process cannot reach`);
+      return { cluster: new Cluster(await eks(target.spec.eks), name) };
+    }
+    const key = target.spec.kubeconfigSecret?.key ?? 'config';
+    const secret = await this.#options.hub.get(ref);
+    if (!secret)
+      throw new InputError('CredentialsMissing', `${describeRef(ref)} does not exist; create it with key "${key}"`);
+    const data = valueAt(secret, 'data', key);
+    if (typeof data !== 'string') {
+      throw new InputError(
+        'CredentialsMissing',
+        `${describeRef(ref)} has no key "${key}"; add it, or set spec.kubeconfigSecret.key`,
+      );
+    }
+    // Lazily, for the YAML parser's sake: a fleet on EKS never needs it.
+    const { endpointFromKubeconfig } = await import('./kubeconfig.ts');
+    const kubeconfig = target.spec.argoCDSecret ? kubeconfigOfArgoCluster(secret) : Buffer.from(data, 'base64');
+    const endpoint = endpointFromKubeconfig(kubeconfig, describeRef(ref));
+    const cluster = new Cluster(this.#options.reach?.(endpoint) ?? endpoint, name);
+    return { cluster, credentialsVersion: secret.metadata.resourceVersion };
+  }
+
+  /** Marks a client as just used, and closes the longest-idle ones past the limit. They reconnect when next needed. */
+  #touch(used: Cluster): void {
+    const known = this.#open.delete(used);
+    const limit = this.#options.maxConnections ?? 600;
+    if (!known) {
+      const current = new Set(this.#entries.values().map((entry) => entry.ready?.cluster));
+      for (const cluster of this.#open) {
+        if (cluster.connection.busy || (this.#open.size < limit && current.has(cluster))) continue;
+        cluster.close();
+        this.#open.delete(cluster);
+      }
+    }
+    this.#open.add(used);
+  }
+}

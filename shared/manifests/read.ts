@@ -1,0 +1,34 @@
+import { manifestFault } from '../api/manifest-fault.ts';
+import type { KubeObject } from '../api/object.ts';
+import { InputError } from '../support/errors.ts';
+import { isObject, type JsonObject, valueAt } from '../support/json.ts';
+import { readLocatedDocuments } from './yaml/read.ts';
+
+/**
+ * The objects in a YAML or JSON file, as kubectl reads them, with each List replaced by its items.
+ *
+ * @param name What to call the input in errors.
+ * @throws An InputError with the name, the line and the cause. It never quotes the input.
+ */
+export function readManifests(input: string | Uint8Array, name: string): KubeObject[] {
+  return readLocatedDocuments(input, name).flatMap(({ value, where }) => objectsIn(value, where));
+}
+
+function objectsIn(value: unknown, where: () => string): KubeObject[] {
+  if (isObject(value) && typeof value.kind === 'string' && Object.hasOwn(value, 'items')) return itemsOf(value, where);
+  const fault = manifestFault(value);
+  if (fault) throw new InputError('InvalidManifest', `${where()}: ${fault}`);
+  return [value as KubeObject];
+}
+
+/** To kubectl, anything with `items` is a list, whatever its kind. */
+function itemsOf(list: JsonObject, where: () => string): KubeObject[] {
+  const items = list.items ?? [];
+  if (!Array.isArray(items)) throw new InputError('InvalidManifest', `${where()}: items must be a list of objects`);
+  // The API server leaves the kind off the items of a SecretList and the like.
+  const implied = { apiVersion: list.apiVersion, kind: String(list.kind).replace(/List$/, '') };
+  return items.flatMap((item, index) => {
+    const untyped = isObject(item) && !valueAt(item, 'kind') && !valueAt(item, 'apiVersion');
+    return objectsIn(untyped ? { ...item, ...implied } : item, () => `${where()}, item ${index + 1}`);
+  });
+}

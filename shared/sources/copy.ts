@@ -1,0 +1,31 @@
+import type { AddonResource } from '../api/addon.ts';
+import { describeRef, type KubeObject } from '../api/object.ts';
+import { ProblemError, waiting } from '../api/outcome.ts';
+import { contentOf } from '../manifests/content.ts';
+import { InputError } from '../support/errors.ts';
+import { defaultNamespace, type RenderContext } from './render-context.ts';
+
+export async function copiedObjects(
+  copy: NonNullable<AddonResource['copy']>,
+  renderContext: RenderContext,
+): Promise<KubeObject[]> {
+  const { kind, from, to, optional } = copy;
+  const place = { namespace: to?.namespace ?? defaultNamespace(renderContext), name: to?.name ?? from.name };
+  const ref = { apiVersion: 'v1', kind, ...from };
+  const where = `${describeRef(ref)} on ${renderContext.target.metadata.name}`;
+  if (place.namespace === from.namespace && place.name === from.name) {
+    throw new InputError('InvalidSpec', `${where} would be copied onto itself; give another namespace or name in "to"`);
+  }
+  const original = await renderContext.reader.get(ref);
+  if (!original && optional) return [];
+  if (!original)
+    throw new ProblemError(waiting('SourceNotFound', `${where} does not exist; create it, or mark the copy optional`));
+  if (original.type === 'kubernetes.io/service-account-token') {
+    throw new InputError(
+      'InvalidSpec',
+      `${where} is a ServiceAccount's token, which is never copied; bind that account instead`,
+    );
+  }
+  const content = contentOf(original);
+  return [{ ...content, metadata: { ...content.metadata, ...place } }];
+}

@@ -1,0 +1,37 @@
+import type { AddonResource, AddonSpec } from '../api/addon.ts';
+import { chartHubRef } from '../api/chart.ts';
+import { SYSTEM_NAMESPACE } from '../api/names.ts';
+import { CONFIG_MAP, type KubeObject, type ObjectRef } from '../api/object.ts';
+import { ignoring } from '../kube/errors.ts';
+import type { Context } from '../runtime/context.ts';
+import { shortHash } from '../support/hash.ts';
+import { canonicalJson } from '../support/json.ts';
+
+export function manifestsRef({ name, namespace }: NonNullable<AddonResource['configMap']>): ObjectRef {
+  return { ...CONFIG_MAP, namespace: namespace ?? SYSTEM_NAMESPACE, name };
+}
+
+/** The hub objects that an Addon's content comes from. */
+export function hubRefs({ resources, variablesFrom = [] }: AddonSpec): ObjectRef[] {
+  const refs = [
+    ...resources.flatMap(({ configMap, helm }) =>
+      configMap ? manifestsRef(configMap) : helm ? (chartHubRef(helm.chart) ?? []) : [],
+    ),
+    ...variablesFrom.flatMap(({ cluster, object }) => (cluster === 'Hub' ? object : [])),
+  ];
+  return [...new Map(refs.map((ref) => [canonicalJson(ref), ref])).values()];
+}
+
+/** One read for all the targets of a batch, so that they all get the same content. */
+export function readOnHub(ref: ObjectRef, context: Context): Promise<KubeObject | undefined> {
+  return context.once(`addon-input/${canonicalJson(ref)}`, () => context.hub.get(ref));
+}
+
+/** These objects decide which objects exist, so the brake and rollouts wait until every target has seen their change. */
+export async function revisionOf(
+  spec: AddonSpec,
+  read: (ref: ObjectRef) => Promise<KubeObject | undefined>,
+): Promise<{ placement: string }> {
+  const objects = await Promise.all(hubRefs(spec).map((ref) => read(ref).catch(ignoring('KindNotServed'))));
+  return { placement: shortHash(objects.map((object) => object?.metadata.resourceVersion)) };
+}

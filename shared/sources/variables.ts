@@ -1,0 +1,114 @@
+import type { Target } from '../api/target.ts';
+import { InputError } from '../support/errors.ts';
+import { isObject } from '../support/json.ts';
+import { substitute } from '../support/template.ts';
+import { targetVariable } from './target-variables.ts';
+
+/** A `template` may use other variables. A value that was read from an object or a hook is only ever text. */
+export type Variable = Readonly<{ text: string; template?: boolean; secret?: boolean }>;
+
+export type Filled<T> = Readonly<{ value: T; secret: boolean }>;
+
+/** Of all that variables expand to for one target. */
+export const MAX_EXPANDED_CHARACTERS = 16 << 20;
+const MAX_NESTING = 16;
+
+const TYPED = /^\$\{([^{}$:]+):(int|bool)\}$/;
+
+/** TLS 1.3 has no suites to choose, and Go's servers refuse the flag with an empty list. */
+const CIPHER_FLAG = /^--?[-\w]+=\$\{TLS_CIPHER_SUITES\}$/;
+
+/** The variables of one Addon on one target. */
+export class Variables {
+  readonly #target: Target;
+  readonly #defined: Map<string, Variable>;
+  #room = MAX_EXPANDED_CHARACTERS;
+
+  /** Later entries win. */
+  constructor(target: Target, entries: Iterable<readonly [string, Variable]>) {
+    this.#target = target;
+    this.#defined = new Map(entries);
+  }
+
+  has(name: string): boolean {
+    return this.#defined.has(name);
+  }
+
+  /** Never replaces a variable, or a hook's outage would bring the old value back. */
+  offer(name: string, variable: Variable): void {
+    if (!this.has(name)) this.#defined.set(name, variable);
+  }
+
+  /** A copy with its strings filled in, and whether a Secret went into it. */
+  fill<T>(template: T): Filled<T> {
+    let secret = false;
+    const lookUp = (name: string): string => {
+      const variable = this.#resolve(name, []);
+      secret ||= Boolean(variable.secret);
+      return variable.text;
+    };
+    const walk = (value: unknown): unknown => {
+      if (Array.isArray(value)) return value.filter((item) => !isEmptyCipherFlag(item, lookUp)).map(walk);
+      if (isObject(value)) return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, walk(item)]));
+      if (typeof value !== 'string') return value;
+      const [, name, type] = TYPED.exec(value) ?? [];
+      return name ? converted(name, lookUp(name), type) : substitute(value, lookUp);
+    };
+    return { value: walk(template) as T, secret };
+  }
+
+  /** For text that status and logs show. */
+  fillPublic<T>(template: T, where: string): T {
+    const { value, secret } = this.fill(template);
+    if (!secret) return value;
+    throw new InputError(
+      'SecretExposed',
+      `a variable from a Secret cannot be used in ${where}, where others could read it`,
+    );
+  }
+
+  #resolve(name: string, outer: readonly string[]): Variable {
+    let variable = this.#defined.get(name) ?? { text: targetVariable(this.#target, name) ?? unset(name) };
+    if (variable.template) {
+      const chain = [...outer, name];
+      if (outer.includes(name) || outer.length >= MAX_NESTING) {
+        const cause = `refer to themselves or nest more than ${MAX_NESTING} deep`;
+        throw new InputError('InvalidVariable', `the variables ${chain.join(' -> ')} ${cause}; give one a plain value`);
+      }
+      let secret = false;
+      const text = substitute(variable.text, (inner) => {
+        const part = this.#resolve(inner, chain);
+        secret ||= Boolean(part.secret);
+        return part.text;
+      });
+      variable = { text, secret };
+      this.#defined.set(name, variable);
+    }
+    this.#room -= variable.text.length;
+    if (this.#room >= 0) return variable;
+    throw new InputError(
+      'InvalidVariable',
+      `variables expand to more than ${MAX_EXPANDED_CHARACTERS >> 20} MiB; shorten \${${name}}`,
+    );
+  }
+}
+
+function isEmptyCipherFlag(item: unknown, lookUp: (name: string) => string): boolean {
+  return typeof item === 'string' && CIPHER_FLAG.test(item) && lookUp('TLS_CIPHER_SUITES') === '';
+}
+
+function converted(name: string, text: string, type: string | undefined): number | boolean {
+  if (type === 'int' && /^-?\d{1,15}$/.test(text)) return Number(text);
+  if (type === 'bool' && (text === 'true' || text === 'false')) return text === 'true';
+  throw new InputError(
+    'InvalidVariable',
+    `\${${name}:${type}} needs ${type === 'int' ? 'a whole number' : 'true or false'}; correct its value`,
+  );
+}
+
+function unset(name: string): never {
+  // Anything else may be part of a script or a password.
+  const shown = /^(\w{1,128}|target\.[-\w./]{1,330})$/.test(name) ? name : '…';
+  const fix = name.startsWith('target.labels.') ? 'label the Target' : 'add it to spec.variables';
+  throw new InputError('VariableUnset', `\${${shown}} is not set; ${fix}, or write $\${ for a literal \${`);
+}
