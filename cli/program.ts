@@ -1,0 +1,40 @@
+import { createRequire } from 'node:module';
+import { Command } from 'commander';
+
+const COMMANDS: Readonly<Record<string, () => Promise<(program: Command) => void>>> = {
+  demo: async () => (await import('./demo.ts')).addDemo,
+  sandbox: async () => (await import('./sandbox.ts')).addSandbox,
+  install: async () => (await import('./install.ts')).addInstall,
+  uninstall: async () => (await import('./uninstall.ts')).addUninstall,
+  run: async () => (await import('./run.ts')).addRun,
+  target: async () => (await import('./target.ts')).addTarget,
+  status: async () => (await import('./status.ts')).addStatus,
+  plan: async () => (await import('./plan.ts')).addPlan,
+  verify: async () => (await import('./verify.ts')).addVerify,
+  approve: async () => (await import('./approve.ts')).addApprove,
+  doctor: async () => (await import('./doctor.ts')).addDoctor,
+  dlq: async () => (await import('./dlq.ts')).addDlq,
+  invoke: async () => (await import('./invoke.ts')).addInvoke,
+  completion: async () => (await import('./completion.ts')).addCompletion,
+};
+
+/** Loading every command takes a second, so a call whose first argument names one loads that one alone. */
+export async function buildProgram(first = ''): Promise<Command> {
+  const program = new Command('kubeferry')
+    .description('Keeps Kubernetes objects in step between a hub cluster and a fleet of targets.')
+    .version(createRequire(import.meta.url)('kubeferry/package.json').version, '--version', 'print the version')
+    .option('--kubeconfig <file>', "the hub's kubeconfig (default: $KUBECONFIG, then ~/.kube/config)")
+    .option('--context <name>', "the hub's context (default: the current one)")
+    .configureHelp({ showGlobalOptions: true })
+    .showHelpAfterError('(add --help for usage)')
+    .addHelpText(
+      'after',
+      '\nNew here? "kubeferry demo" shows the idea, and "kubeferry sandbox" gives you clusters to try it on.',
+    )
+    .exitOverride();
+  const needsAll = first === 'completion' || !(first === '--version' || Object.hasOwn(COMMANDS, first));
+  for (const [name, load] of Object.entries(COMMANDS)) {
+    if (needsAll || name === first) (await load())(program);
+  }
+  return program;
+}
