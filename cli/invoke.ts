@@ -42,7 +42,10 @@ export function addInvoke(program: Command): void {
     .command('invoke')
     .summary('call one function with an event')
     .description('Call a handler in this process, or a function through the Lambda API, and print its reply.')
-    .argument('<function>', 'reconciler, timer, watcher or a built-in hook; through the Lambda API, a name or an ARN')
+    .argument(
+      '<function>',
+      'one of reconciler, timer, watcher or a built-in hook; through the Lambda API, a name or an ARN',
+    )
     .requiredOption('-e, --event <file>', 'the event as JSON, or - for standard input')
     .option('--deployed', 'call the function on AWS, or at $AWS_ENDPOINT_URL')
     .option('--endpoint <url>', 'call it at "sam local start-lambda", LocalStack or the like', checked(httpUrl))

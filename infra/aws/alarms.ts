@@ -8,7 +8,7 @@ import type { Queues } from './queues.ts';
 export type AlarmName = keyof ReturnType<typeof definitions>;
 export type Alarms = Readonly<Record<AlarmName, Alarm>>;
 
-/** Each has a section of the same name in docs/runbook.md. */
+/** Each has a section of the same name in docs/guides/runbook.md. */
 function definitions(queues: Queues, metric: MetricSource) {
   return {
     DeadLetters: {
@@ -62,7 +62,7 @@ export function createAlarms(parent: Construct, queues: Queues, metric: MetricSo
     const alarm = new Alarm(scope, name, {
       treatMissingData: TreatMissingData.NOT_BREACHING,
       ...props,
-      alarmDescription: `${props.alarmDescription} See "${name}" in kubeferry's docs/runbook.md.`,
+      alarmDescription: `${props.alarmDescription} See "${name}" in kubeferry's docs/guides/runbook.md.`,
     });
     if (topic) {
       alarm.addAlarmAction(new SnsAction(topic));

@@ -125,7 +125,7 @@ describe('the stack', () => {
 
   test('sends every alarm to the topic, and the runbook covers each', () => {
     const alarms = Object.values(templateOf('eks').findResources('AWS::CloudWatch::Alarm'));
-    const runbook = readFileSync(join(ROOT, 'docs/runbook.md'), 'utf8');
+    const runbook = readFileSync(join(ROOT, 'docs/guides/runbook.md'), 'utf8');
     expect(alarms).toHaveLength(6);
     for (const { Properties } of alarms) {
       expect(Properties.AlarmActions).toEqual([CONFIGURATIONS.eks.alarmTopicArn]);

@@ -37,7 +37,7 @@ export function parseOptions(): Options {
   const choice = (flags: string, about: string, names: readonly string[]) =>
     new Option(flags, about).argParser(listOf(z.enum(names))).default(names, names.join());
   const options = new Command('npm run bench --')
-    .description('Measures kubeferry on real API servers. See docs/performance.md.')
+    .description('Measures kubeferry on real API servers. See docs/reference/performance.md.')
     .addOption(choice('--only <measures>', 'what to measure', MEASURES))
     .addOption(choice('--contestants <names>', 'who copies in "distant" and "near"', CONTESTANTS))
     .option('--runs <count>', 'runs of each timed measure', checked(count), 3)

@@ -1,4 +1,4 @@
-// `npm run test:faults`: every crash point and 200 seeds. docs/reliability.md lists the options.
+// `npm run test:faults`: every crash point and 200 seeds. docs/design/reliability.md lists the options.
 import { mkdtempSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';

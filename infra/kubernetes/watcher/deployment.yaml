@@ -1,5 +1,5 @@
 # The watcher on the hub, for a stack with watcher=deployment. `kubeferry install` makes the namespace and the
-# ServiceAccount, and docs/aws.md says how to make the ConfigMap.
+# ServiceAccount, and docs/guides/aws.md says how to make the ConfigMap.
 apiVersion: apps/v1
 kind: Deployment
 metadata:

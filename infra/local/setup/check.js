@@ -25,6 +25,7 @@ function commandsFor(task, args) {
   if (task === 'aws') return [['vitest', 'run', '--config', 'test/aws/vitest.config.ts', ...args]];
   if (task === 'faults') return [['node', 'test/faults/long.ts', ...args]];
   if (task === 'bench') return [['node', 'test/bench/main.ts', ...args]];
+  if (task === 'docs') return [['node', 'scripts/docs.ts']];
   if (task === 'cdk') return [['cdk', ...args]];
   if (task === 'synth') return [['env', ...OFFLINE, 'cdk', 'synth', '--quiet', '--no-lookups', ...args]];
   // Someone who names tests wants them now, and may be in the middle of an edit that would not pass the linter.
