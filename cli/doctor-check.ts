@@ -40,11 +40,13 @@ export function connectionFault(error: unknown, renew: string): Observation {
   if (failedWith(error, 'Unauthorized')) return fault('credentials', message.replace(/; renew them$/, ''), renew);
   if (!(error instanceof KubeError)) return faultFrom('credentials', error, renew);
   if (!failedWith(error, 'Unreachable', 'Timeout')) return fault('server', message, "look at the API server's health");
-  if (!/certificate|\bSSL\b|altnames|\bPEM\b/i.test(message))
+  const code = String(error.networkCode);
+  if (!/CERT|SSL|TLS|SIGNATURE|ISSUER|INVALID_(CA|PURPOSE)/.test(code))
     return fault('network', message, 'check the address, DNS, firewalls and proxy, and that the API server is up');
-  const fix = /altnames/.test(message)
-    ? 'use an address that its certificate names, or set tls-server-name in the kubeconfig'
-    : "put the cluster's current CA in certificate-authority-data, or renew its serving certificate if that has expired";
+  const fix =
+    code === 'ERR_TLS_CERT_ALTNAME_INVALID'
+      ? 'use an address that its certificate names, or set tls-server-name in the kubeconfig'
+      : "put the cluster's current CA in certificate-authority-data, or renew its serving certificate if that has expired";
   return fault('TLS', message, fix);
 }
 

@@ -208,10 +208,14 @@ export class Connection {
   }
 
   #asKubeError(error: unknown, call: Call): KubeError {
-    return error instanceof KubeError ? error : this.#error('Unreachable', call, messageOf(error));
+    if (error instanceof KubeError) return error;
+    return this.#error('Unreachable', call, messageOf(error), (error as NodeJS.ErrnoException | undefined)?.code);
   }
 
-  #error(failure: Failure, call: Call, cause: string): KubeError {
-    return new KubeError(failure, `${describeAsked(call, this.#target)}: ${cause}`, { target: this.#target });
+  #error(failure: Failure, call: Call, cause: string, networkCode?: string): KubeError {
+    return new KubeError(failure, `${describeAsked(call, this.#target)}: ${cause}`, {
+      target: this.#target,
+      networkCode,
+    });
   }
 }

@@ -21,7 +21,9 @@ export type Failure =
   | 'TooLarge'
   | 'ServerError';
 
-type Details = Readonly<{ status?: number; target?: string; fields?: readonly string[]; retryAfterSeconds?: number }>;
+type Details = Partial<
+  Pick<KubeError, 'status' | 'target' | 'fields' | 'retryAfterSeconds' | 'missingPermission' | 'networkCode'>
+>;
 
 /** Its message is safe to log and to show: it holds no value from the object. */
 export class KubeError extends Error {
@@ -31,6 +33,10 @@ export class KubeError extends Error {
   readonly target: string | undefined;
   readonly fields: readonly string[];
   readonly retryAfterSeconds: number | undefined;
+  /** Set when RBAC forbade the request, as opposed to an admission plugin. For example "create pods". */
+  readonly missingPermission: string | undefined;
+  /** Node's code for a failed connection, such as ECONNREFUSED or CERT_HAS_EXPIRED. */
+  readonly networkCode: string | undefined;
 
   constructor(failure: Failure, message: string, details: Details = {}) {
     super(message);
@@ -40,6 +46,8 @@ export class KubeError extends Error {
     this.target = details.target;
     this.fields = details.fields ?? [];
     this.retryAfterSeconds = details.retryAfterSeconds;
+    this.missingPermission = details.missingPermission;
+    this.networkCode = details.networkCode;
   }
 }
 

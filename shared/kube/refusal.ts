@@ -1,8 +1,10 @@
 import * as z from 'zod';
 import { isConfidential } from '../api/object.ts';
-import { isObject, mapStrings } from '../support/json.ts';
+import { isObject, mapStrings, tryParseJson } from '../support/json.ts';
 import { truncate } from '../support/text.ts';
 import { type Failure, KubeError } from './errors.ts';
+
+const causeSchema = z.object({ reason: z.string(), field: z.string(), message: z.string() }).partial();
 
 const statusSchema = z.object({
   kind: z.literal('Status'),
@@ -12,23 +14,49 @@ const statusSchema = z.object({
     .object({
       name: z.string().optional(),
       kind: z.string().optional(),
-      causes: z.array(z.object({ reason: z.string().optional(), field: z.string().optional() })).default([]),
+      causes: z.array(causeSchema).default([]),
     })
     .optional(),
 });
 
 type Status = z.infer<typeof statusSchema>;
+type Cause = z.infer<typeof causeSchema>;
 
-/** What was asked, in the words that an error needs. */
+/** The parts of a request that an error message names. */
 export type Asked = Readonly<{ verb: string; resource: string; namespace?: string; name?: string; body?: unknown }>;
 
 type Reply = Readonly<{ status: number; text: string; retryAfter?: string }>;
 
-const ADMISSION = /admission webhook "[\w.-]+" denied|ValidatingAdmissionPolicy '[\w.:-]+'|violates PodSecurity/;
-const IMMUTABLE =
-  /immutable|may not change|may not be changed|cannot change|cannot be changed|Forbidden: (pod )?updates/;
-// Server-side apply reports a field of the wrong type, or an unknown one, as a 500.
-const UNTYPED = /failed to create typed patch object/;
+// The API server gives these refusals no reason or cause of their own, so only their wording tells them apart. Each
+// pattern is anchored at the start of the server's own sentence, where no name or value from the object can stand.
+const WORDING = {
+  admission: /^(admission webhook "[\w.-]+"(?= denied)|ValidatingAdmissionPolicy '[\w.:-]+'|violates PodSecurity)/,
+  quota: /^(exceeded quota|status unknown for quota)\b/,
+  rbac: /^User "(?:[^"\\]|\\.)*" cannot ([a-z]+) resource "([\w./-]+)"/,
+  crdTerminating: /^\w+ not allowed while custom resource definition is terminating/,
+  // Server-side apply reports a field of the wrong type, or an unknown one, as a 500.
+  untyped: /^failed to create typed patch object/,
+  // A CEL rule has its author's words. What follows a colon or a line break may repeat a value.
+  immutable:
+    /^(?:(?:pod )?updates |(?:[\w.]+: )?(?:[^:\n]*[ (])?(?:immutable(?![-\w/])|(?:may not|cannot) (?:change|be changed)))/,
+};
+
+/** The message without its opening, such as `pods "web" is forbidden: `, which holds the object's name. */
+function sentenceOf(status: Status | undefined): string {
+  return (
+    status?.message.replace(/^(?:[\w./-]+ (?:"(?:[^"\\]|\\.)*" )?is forbidden|Internal error occurred): /, '') ?? ''
+  );
+}
+
+/** A cause reads `Forbidden: DETAIL` or `Invalid value: VALUE: DETAIL`, and only the detail is the server's own. */
+function isImmutable({ reason, message = '' }: Cause): boolean {
+  if (reason !== 'FieldValueForbidden' && reason !== 'FieldValueInvalid') return false;
+  const detail = message
+    .replace(/"(?:[^"\\]|\\.)*"?/g, '""')
+    .replace(/^(?:Forbidden: |Invalid value: (?:(?:""|[-+\w.]+|.*?[)\]}]): )?)/, '');
+  // An OpenAPI check starts with the path of the field, which holds the keys of the user's maps.
+  return !detail.includes(' in body ') && WORDING.immutable.test(detail);
+}
 
 function classifyMissing(status: Status | undefined, asked: Asked): Failure {
   const { name, kind } = status?.details ?? {};
@@ -36,30 +64,28 @@ function classifyMissing(status: Status | undefined, asked: Asked): Failure {
   return name !== undefined && name === asked.name ? 'NotFound' : 'KindNotServed';
 }
 
-function classifyForbidden({ message, details }: Status): Failure {
-  if (details?.causes.some(({ reason }) => reason === 'NamespaceTerminating')) return 'NamespaceTerminating';
-  if (/custom resource definition is terminating/.test(message)) return 'KindNotServed';
-  return /exceeded quota|status unknown for quota/.test(message) ? 'QuotaExceeded' : 'Forbidden';
-}
-
-function classifyInvalid({ message, details }: Status): Failure {
+function classifyInvalid(causes: readonly Cause[]): Failure {
   // This is how an apply with another object's uid is refused.
-  if (details?.causes.some(({ field }) => field === 'metadata.uid')) return 'Conflict';
-  return IMMUTABLE.test(message) ? 'Immutable' : 'Invalid';
+  if (causes.some(({ field }) => field === 'metadata.uid')) return 'Conflict';
+  return causes.some(isImmutable) ? 'Immutable' : 'Invalid';
 }
 
 function classify(code: number, status: Status | undefined, asked: Asked): Failure {
-  const message = status?.message ?? '';
-  if (ADMISSION.test(message)) return 'AdmissionDenied';
+  const sentence = sentenceOf(status);
+  const causes = status?.details?.causes ?? [];
+  // A webhook chooses its own code, reason and causes, so this comes before any of them is believed.
+  if (WORDING.admission.test(sentence)) return 'AdmissionDenied';
+  if (causes.some(({ reason }) => reason === 'NamespaceTerminating')) return 'NamespaceTerminating';
+  if (WORDING.crdTerminating.test(sentence)) return 'KindNotServed';
   if (code === 401) return 'Unauthorized';
-  if (code === 403) return status ? classifyForbidden(status) : 'Forbidden';
+  if (code === 403) return WORDING.quota.test(sentence) ? 'QuotaExceeded' : 'Forbidden';
   if (code === 404) return classifyMissing(status, asked);
   if (code === 409) return status?.reason === 'AlreadyExists' ? 'AlreadyExists' : 'Conflict';
-  if (code === 410 || /Too large resource version/.test(message)) return 'Expired';
+  if (code === 410 || causes.some(({ reason }) => reason === 'ResourceVersionTooLarge')) return 'Expired';
   if (code === 429) return 'Throttled';
-  if (code === 422 && status) return classifyInvalid(status);
-  if ([400, 405, 413, 415, 422].includes(code) || UNTYPED.test(message)) return 'Invalid';
-  // A load balancer's own page: there is no API server behind it.
+  if (code === 422) return classifyInvalid(causes);
+  if ([400, 405, 413, 415].includes(code) || WORDING.untyped.test(sentence)) return 'Invalid';
+  // Without a Status this is a load balancer's own error page, so no API server has answered.
   return !status && code >= 502 && code <= 504 ? 'Unreachable' : 'ServerError';
 }
 
@@ -82,15 +108,13 @@ function redact(text: string, body: unknown): string {
 
 /** A server can echo a Secret, old or new, in any encoding. So none of its prose about one is passed on. */
 function withheld(failure: Failure, code: number, status: Status | undefined, fields: readonly string[]): string {
-  const admission = status && ADMISSION.exec(status.message)?.[0].replace(/ denied$/, '');
+  const admission = WORDING.admission.exec(sentenceOf(status))?.[0];
   const cause = admission ? `denied by ${admission}` : `${failure} (HTTP ${code})`;
   const where = fields.length > 0 ? ` at ${fields.join(', ')}` : '';
   return `${cause}${where}; the server's own words are withheld because they may quote the Secret`;
 }
 
 function explain(failure: Failure, code: number, status: Status | undefined, asked: Asked, fields: string[]): string {
-  const denied = failure === 'Forbidden' && /cannot ([a-z]+) resource "([\w./-]+)"/.exec(status?.message ?? '');
-  if (denied) return `permission to ${denied[1]} ${denied[2]} is missing; grant it to kubeferry's user in that cluster`;
   if (failure === 'Unauthorized') return 'the credentials were not accepted; renew them';
   if (failure === 'NamespaceMissing') return `namespace ${asked.namespace} does not exist`;
   if (failure === 'NamespaceTerminating') return `namespace ${asked.namespace} is being deleted`;
@@ -111,21 +135,24 @@ export function describeAsked({ verb, resource, namespace, name }: Asked, target
 
 /** Turns an API server's refusal into an error that is safe to show. */
 export function refusal(reply: Reply, asked: Asked, target: string | undefined): KubeError {
-  const status = parseStatus(reply.text);
+  const status = statusSchema.safeParse(tryParseJson(reply.text)).data;
   const failure = classify(reply.status, status, asked);
   const named = (status?.details?.causes ?? []).flatMap(({ field }) => (field && field !== '<nil>' ? [field] : []));
   // A webhook writes its own causes, and could put a value there.
   const fields =
     failure === 'AdmissionDenied' ? [] : [...new Set(named)].slice(0, 5).map((field) => truncate(field, 200));
-  const message = `${describeAsked(asked, target)}: ${explain(failure, reply.status, status, asked, fields)}`;
+  const denied = failure === 'Forbidden' ? WORDING.rbac.exec(sentenceOf(status)) : null;
+  const missingPermission = denied?.slice(1).join(' ');
+  const cause = missingPermission
+    ? `permission to ${missingPermission} is missing; grant it to kubeferry's user in that cluster`
+    : explain(failure, reply.status, status, asked, fields);
+  const message = `${describeAsked(asked, target)}: ${cause}`;
   const retryAfterSeconds = Math.min(Number(reply.retryAfter), 300) || undefined;
-  return new KubeError(failure, message, { status: reply.status, target, fields, retryAfterSeconds });
-}
-
-function parseStatus(text: string): Status | undefined {
-  try {
-    return statusSchema.safeParse(JSON.parse(text)).data;
-  } catch {
-    return undefined;
-  }
+  return new KubeError(failure, message, {
+    status: reply.status,
+    target,
+    fields,
+    retryAfterSeconds,
+    missingPermission,
+  });
 }

@@ -20,6 +20,15 @@ export function parseExact(text: string): unknown {
   );
 }
 
+/** Undefined if the text is not JSON. The parser's own error is dropped, because it quotes the text. */
+export function tryParseJson(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}
+
 /** A deep copy. Unlike structuredClone, it keeps what `parseExact` kept. */
 export function cloneJson<T>(value: T): T {
   return mapStrings(value, (text) => text);

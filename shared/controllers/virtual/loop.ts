@@ -1,6 +1,7 @@
 import type { Message } from '../../api/message.ts';
 import type { KubeObject } from '../../api/object.ts';
 import type { Outcome } from '../../api/outcome.ts';
+import { failedWith } from '../../kube/errors.ts';
 import { hasEvent, recordEvent } from '../../kube/events.ts';
 import { problemOf } from '../../kube/problem.ts';
 import type { JsonObject } from '../../support/json.ts';
@@ -159,7 +160,7 @@ export async function report(scope: Scope, virtual: KubeObject, error: unknown):
   if (recheckSeconds !== undefined || reason === 'Throttled') return [problem];
   const clash = NAME_PROBLEMS.includes(reason);
   await warnTenant(scope, virtual, { reason: clash ? reason : 'SyncError', message });
-  const lacksPermission = reason === 'Forbidden' && /permission to \w+ \S+ is missing/.test(message);
+  const lacksPermission = failedWith(error, 'Forbidden') && error.missingPermission !== undefined;
   const forAdministrators = clash || lacksPermission || reason === 'VirtualClusterReplaced';
   const { hub, log } = scope.context;
   // A tenant's own mistakes would fill the dead-letter queue, and so would a letter on every pass.
