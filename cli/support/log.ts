@@ -1,6 +1,6 @@
 import { styleText } from 'node:util';
 import { Option } from 'commander';
-import type { LogFields, Logger } from '../../shared/support/telemetry.ts';
+import { type LogFields, type Logger, loggerFrom } from '../../shared/support/telemetry.ts';
 import { plain } from './output.ts';
 
 const LEVELS = ['debug', 'info', 'warn', 'error'] as const;
@@ -33,14 +33,11 @@ function readable(level: Level, message: string, { controller: _controller, ...f
 /** Writes to standard error, which keeps standard output for results. */
 export function createLogger({ logLevel, logFormat }: LogOptions): Logger {
   const json = logFormat ? logFormat === 'json' : !process.stderr.isTTY;
-  const at =
-    (level: Level) =>
-    (message: string, fields: LogFields = {}) => {
-      if (LEVELS.indexOf(level) < LEVELS.indexOf(logLevel)) return;
-      const line = json
-        ? JSON.stringify({ timestamp: new Date(), level, message, ...fields })
-        : readable(level, message, fields);
-      process.stderr.write(`${line}\n`);
-    };
-  return { debug: at('debug'), info: at('info'), warn: at('warn'), error: at('error') };
+  return loggerFrom((level, message, fields) => {
+    if (LEVELS.indexOf(level) < LEVELS.indexOf(logLevel)) return;
+    const line = json
+      ? JSON.stringify({ timestamp: new Date(), level, message, ...fields })
+      : readable(level, message, fields);
+    process.stderr.write(`${line}\n`);
+  });
 }

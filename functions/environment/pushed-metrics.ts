@@ -6,7 +6,7 @@ import { log } from './log.ts';
 import { METRICS_DIMENSION, METRICS_NAMESPACE, unitOf } from './metric-names.ts';
 import type { BufferedMetrics } from './metrics.ts';
 
-/** The same metrics from outside Lambda, where nothing would read them from the log. */
+/** The watcher's metrics from outside Lambda, where CloudWatch does not read the log. None is per controller. */
 export function pushedMetrics(service: string): BufferedMetrics {
   const client = new CloudWatchClient(awsClientSettings());
   const pending = new Map<MetricName, number[]>();

@@ -1,14 +1,14 @@
-import { AlarmStatusWidget, Dashboard, GraphWidget, type Metric } from 'aws-cdk-lib/aws-cloudwatch';
+import { AlarmStatusWidget, Dashboard, GraphWidget, type IMetric } from 'aws-cdk-lib/aws-cloudwatch';
 import type { Function as Lambda } from 'aws-cdk-lib/aws-lambda';
 import type { Construct } from 'constructs';
 import type { Alarms } from './alarms.ts';
-import { type MetricSource, MINUTE } from './metrics.ts';
+import { byController, type MetricSource, MINUTE } from './metrics.ts';
 import type { Queues } from './queues.ts';
 
 type Subjects = Readonly<{ queues: Queues; reconciler: Lambda; alarms: Alarms; metric: MetricSource }>;
 
 export function createDashboard(scope: Construct, { queues, reconciler, alarms, metric }: Subjects): Dashboard {
-  const graph = (title: string, left: Metric[], right: Metric[] = []): GraphWidget =>
+  const graph = (title: string, left: IMetric[], right: IMetric[] = []): GraphWidget =>
     new GraphWidget({ title, left, right, width: 8, period: MINUTE });
   const lag = ['p50', 'p99', 'Maximum'].map((label) => metric('CopyLagMilliseconds', label).with({ label }));
   const outcomes = (['Done', 'Waiting', 'Parked', 'Stalled', 'Error'] as const).map((name) => metric(name, 'Sum'));
@@ -24,6 +24,9 @@ export function createDashboard(scope: Construct, { queues, reconciler, alarms, 
         graph('Outcomes', outcomes),
         graph('Targets', [metric('ReachableTargets', 'Minimum'), metric('UnreachableTargets', 'Maximum')]),
       ],
+      (['Done', 'Stalled', 'Error'] as const).map((name) =>
+        graph(`${name}, by controller`, [byController(metric(name, 'Sum'))]),
+      ),
       [
         graph('Queues', depths, [queues.work.metricApproximateAgeOfOldestMessage({ ...period, label: 'oldest key' })]),
         graph(

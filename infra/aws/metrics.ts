@@ -1,6 +1,10 @@
 import { Duration } from 'aws-cdk-lib';
-import { Metric } from 'aws-cdk-lib/aws-cloudwatch';
-import { METRICS_DIMENSION, METRICS_NAMESPACE } from '../../functions/environment/metric-names.ts';
+import { Metric, SearchExpression } from 'aws-cdk-lib/aws-cloudwatch';
+import {
+  CONTROLLER_DIMENSION,
+  METRICS_DIMENSION,
+  METRICS_NAMESPACE,
+} from '../../functions/environment/metric-names.ts';
 import type { MetricName } from '../../shared/support/telemetry.ts';
 
 export const MINUTE = Duration.minutes(1);
@@ -17,4 +21,12 @@ export function metricsOf(service: string): MetricSource {
       statistic,
       period: MINUTE,
     });
+}
+
+/** One line for each controller that has reported this metric. A search also finds users' own controllers. */
+export function byController({ metricName, dimensions = {}, statistic }: Metric): SearchExpression {
+  const schema = `{${METRICS_NAMESPACE},${METRICS_DIMENSION},${CONTROLLER_DIMENSION}}`;
+  const filter = `${METRICS_DIMENSION}=${JSON.stringify(dimensions[METRICS_DIMENSION])} MetricName="${metricName}"`;
+  const label = `\${PROP('Dim.${CONTROLLER_DIMENSION}')}`;
+  return new SearchExpression({ expression: `SEARCH('${schema} ${filter}', '${statistic}')`, label, period: MINUTE });
 }

@@ -74,9 +74,9 @@ async function consumeKey(group: readonly Received[], options: ConsumerOptions):
     const outcome = await within(deadline - Date.now(), options.handle(message, log), () => [
       { kind: 'error', reason: 'Timeout', message: 'the pass ran out of time' } as const,
     ]);
-    if (outcome.length === 0) metrics.record('Done', 1);
+    if (outcome.length === 0) metrics.record('Done', 1, message.controller);
     for (const [kind, problems] of Map.groupBy(outcome, (problem) => problem.kind))
-      metrics.record(METRICS[kind], problems.length);
+      metrics.record(METRICS[kind], problems.length, message.controller);
     await applyEffects(message, outcome, { queue, firstWaitSeconds, redelivered: receives > 1 });
     const error = outcome.find(({ kind }) => kind === 'error');
     if (!error) return [];

@@ -18,15 +18,20 @@ export type MetricName =
   | 'WatchStalls'
   | 'WatchLists';
 
-export type Metrics = Readonly<{ record(name: MetricName, value: number): void }>;
+/** A value with a `controller` counts twice: in the installation's total, and in that controller's own series. */
+export type Metrics = Readonly<{ record(name: MetricName, value: number, controller?: string): void }>;
+
+/** A Logger that hands every entry to one function. */
+export function loggerFrom(write: (level: keyof Logger, message: string, fields: LogFields) => void): Logger {
+  const at =
+    (level: keyof Logger) =>
+    (message: string, fields = {}) =>
+      write(level, message, fields);
+  return { debug: at('debug'), info: at('info'), warn: at('warn'), error: at('error') };
+}
 
 export function withFields(log: Logger, shared: LogFields): Logger {
-  return {
-    debug: (message, fields) => log.debug(message, { ...shared, ...fields }),
-    info: (message, fields) => log.info(message, { ...shared, ...fields }),
-    warn: (message, fields) => log.warn(message, { ...shared, ...fields }),
-    error: (message, fields) => log.error(message, { ...shared, ...fields }),
-  };
+  return loggerFrom((level, message, fields) => log[level](message, { ...shared, ...fields }));
 }
 
 export const noMetrics: Metrics = { record: () => {} };

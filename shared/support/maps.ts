@@ -1,0 +1,5 @@
+/** The map's value for this key, which `create` makes on first use. */
+export function getOrInsert<K, V>(map: Map<K, V>, key: K, create: () => V): V {
+  if (!map.has(key)) map.set(key, create());
+  return map.get(key) as V;
+}
