@@ -1,4 +1,4 @@
-import { createHash, createHmac } from 'node:crypto';
+import { Hash } from '@smithy/core/serde';
 import { SignatureV4 } from '@smithy/signature-v4';
 
 export type AwsCredentials = Readonly<{
@@ -24,7 +24,8 @@ const CREDENTIALS_MARGIN_MS = 60_000;
 /** A presigned GetCallerIdentity URL, which is what `aws eks get-token` makes. */
 export async function signEksToken(request: TokenRequest): Promise<{ token: string; renewAt: number }> {
   const { clusterName, region, stsHost, credentials, now } = request;
-  const signer = new SignatureV4({ service: 'sts', region, credentials, sha256: Sha256, applyChecksum: false });
+  const sha256 = Hash.bind(null, 'sha256');
+  const signer = new SignatureV4({ service: 'sts', region, credentials, sha256, applyChecksum: false });
   const { query = {} } = await signer.presign(
     {
       method: 'GET',
@@ -43,21 +44,4 @@ export async function signEksToken(request: TokenRequest): Promise<{ token: stri
     token: `k8s-aws-v1.${Buffer.from(url).toString('base64url')}`,
     renewAt: Math.min(now.getTime() + LIFE_MS, credentialsEnd),
   };
-}
-
-/** The signer brings no hash of its own. */
-class Sha256 {
-  readonly #hash: ReturnType<typeof createHash | typeof createHmac>;
-
-  constructor(key?: unknown) {
-    this.#hash = key === undefined ? createHash('sha256') : createHmac('sha256', key as string | Uint8Array);
-  }
-
-  update(data: unknown): void {
-    this.#hash.update(data as string | Uint8Array);
-  }
-
-  async digest(): Promise<Uint8Array> {
-    return this.#hash.digest();
-  }
 }

@@ -1,4 +1,5 @@
 import { setTimeout as delay } from 'node:timers/promises';
+import { LRUCache } from 'lru-cache';
 
 /** Ends early, without throwing, when the signal aborts. */
 export async function pause(milliseconds: number, signal?: AbortSignal): Promise<void> {
@@ -32,20 +33,26 @@ export function coalesced<T>(read: () => Promise<T>): () => Promise<T> {
   };
 }
 
-/** Keeps a successful result for a while. */
-export function cached<T>(milliseconds: number, load: () => Promise<T>): () => Promise<T> {
-  let value: Promise<T> | undefined;
-  let loadedAt = 0;
-  return () => {
-    if (!value || Date.now() - loadedAt > milliseconds) {
-      loadedAt = Date.now();
-      value = load();
-      value.catch(() => {
-        value = undefined;
-      });
-    }
-    return value;
-  };
+/** Keeps a successful result for a while. Concurrent callers share one load. */
+export function cached<T extends NonNullable<unknown>>(milliseconds: number, load: () => Promise<T>): () => Promise<T> {
+  // The wall clock, because it keeps running while Lambda has frozen the process.
+  const cache = new LRUCache<0, T>({ max: 1, ttl: milliseconds, ttlResolution: 0, perf: Date, fetchMethod: load });
+  return () => cache.forceFetch(0);
+}
+
+/** Keeps recently used results up to a total size. Concurrent callers share one load, and a failure is not kept. */
+export function cachedByKey<T extends NonNullable<unknown>>(
+  maxSize: number,
+  sizeCalculation: (value: T) => number,
+): (key: string, load: () => Promise<T>) => Promise<T> {
+  const cache = new LRUCache<string, T, () => Promise<T>>({
+    maxSize,
+    sizeCalculation,
+    fetchMethod: (_key, _stale, { context: load }) => load(),
+    // Callers still get a result whose entry was evicted while it loaded.
+    ignoreFetchAbort: true,
+  });
+  return (key, context) => cache.forceFetch(key, { context });
 }
 
 /** Polls until `check` gives something truthy, and returns it. `what` completes "timed out waiting for". */

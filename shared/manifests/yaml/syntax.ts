@@ -15,9 +15,11 @@ const CAUSES: Partial<Record<ErrorCode, string>> = {
   UNEXPECTED_TOKEN: 'something unexpected is here; check the indentation, quotes and brackets',
 };
 
+// `yaml` has no public way to relax indentation or to stop at the first error, so this file uses private members of its
+// Lexer and Composer. package.json pins the exact version, and test/unit/yaml-internals.test.ts checks each member.
 type LexerState = (this: { indentNext: number }) => Generator<string, unknown>;
 
-/** kubectl takes any indentation inside brackets and quotes, and charts rely on it. `yaml` has no option for that. */
+/** kubectl takes any indentation inside brackets and quotes, and charts rely on it. */
 class LenientLexer extends Lexer {}
 for (const state of ['parseFlowCollection', 'parseQuotedScalar']) {
   const strict: LexerState = Reflect.get(Lexer.prototype, state);

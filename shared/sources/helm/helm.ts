@@ -4,9 +4,9 @@ import type { ChartSource } from '../../api/chart.ts';
 import type { KubeObject } from '../../api/object.ts';
 import type { Cluster } from '../../kube/cluster.ts';
 import type { Programs } from '../../runtime/programs.ts';
+import { cachedByKey } from '../../support/async.ts';
 import { shortHash } from '../../support/hash.ts';
 import { parseExact } from '../../support/json.ts';
-import { RecentResults } from '../../support/recent.ts';
 import type { Chart } from './chart.ts';
 import type { HelmOptions, HelmWorkspace } from './process.ts';
 import type { Release } from './render.ts';
@@ -20,8 +20,8 @@ const MAX_PROCESSES = 2;
 export class Helm {
   readonly #options: HelmOptions;
   readonly #limit = pLimit(MAX_PROCESSES);
-  readonly #charts = new RecentResults<Chart>(CACHE_BYTES, ({ archive }) => archive.length);
-  readonly #renderings = new RecentResults<string>(CACHE_BYTES, (json) => json.length + 1024);
+  readonly #charts = cachedByKey<Chart>(CACHE_BYTES, ({ archive }) => archive.length + 1024);
+  readonly #renderings = cachedByKey<string>(CACHE_BYTES, (json) => json.length + 1024);
 
   constructor(options: HelmOptions = {}) {
     this.#options = options;
@@ -32,7 +32,7 @@ export class Helm {
     const { locateChart, pullChart } = await import('./chart.ts');
     const found = await locateChart(hub, source);
     if ('archive' in found) return found;
-    return this.#charts.get(shortHash(found, 64), () => this.inWorkspace((workspace) => pullChart(workspace, found)));
+    return this.#charts(shortHash(found, 64), () => this.inWorkspace((workspace) => pullChart(workspace, found)));
   }
 
   /**
@@ -41,7 +41,7 @@ export class Helm {
    */
   async render(chart: Chart, release: Release): Promise<KubeObject[]> {
     const { repeatableObjects } = await import('./render.ts');
-    const json = await this.#renderings.get(shortHash([hash('sha256', chart.archive), release], 64), async () => {
+    const json = await this.#renderings(shortHash([hash('sha256', chart.archive), release], 64), async () => {
       return JSON.stringify(await this.inWorkspace((workspace) => repeatableObjects(workspace, chart, release)));
     });
     return parseExact(json) as KubeObject[];
