@@ -16,7 +16,7 @@ if (process.env.KUBEFERRY_AWS_ENDPOINT) process.env.AWS_ENDPOINT_URL = process.e
 export function required(name: string): string {
   const value = process.env[name];
   if (value) return value;
-  throw new Error(`${name} is not set; see "Environment" in docs/guides/aws.md`);
+  throw new Error(`${name} is not set; see "Environment" in docs/reference/aws-stack.md`);
 }
 
 export function queueUrls(): QueueUrls {
