@@ -27,6 +27,8 @@ export type StreamHandler = Readonly<{
 
 export type StreamOptions = Readonly<{ timing: StreamTiming; log: Logger; metrics: Metrics; until?: number }>;
 
+export type StreamProgress = Readonly<{ query: Query; resourceVersion: string | undefined; failing: boolean }>;
+
 /** List, then watch, for one query on one cluster, through any failure. */
 export class Stream {
   /** Every event up to here has been handed on. Undefined when a list is due. */
@@ -50,6 +52,10 @@ export class Stream {
   /** A list is due or under way, and has not failed. */
   get listing(): boolean {
     return this.resourceVersion === undefined && this.#failures === 0;
+  }
+
+  get progress(): StreamProgress {
+    return { query: this.#query, resourceVersion: this.resourceVersion, failing: this.#failures > 0 };
   }
 
   relist(): void {

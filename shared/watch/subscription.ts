@@ -59,6 +59,11 @@ export class Subscription implements StreamHandler {
     this.stream = new Stream(watches[0].query, this, options, position?.resourceVersion);
   }
 
+  /** Undefined for a watch of the hub. */
+  get clusterId(): string | undefined {
+    return this.#watches[0].target?.status?.clusterId;
+  }
+
   position(): Position | undefined {
     const { resourceVersion } = this.stream;
     return resourceVersion ? { resourceVersion, signature: this.#signature, listedAt: this.#listedAt } : undefined;

@@ -5,12 +5,18 @@ import { messageOf } from '../support/errors.ts';
 import { valueAt } from '../support/json.ts';
 import type { Positions } from './checkpoint.ts';
 import { ConfiguredKind } from './configuration.ts';
-import type { Stream } from './stream.ts';
+import type { Stream, StreamProgress } from './stream.ts';
 import { Subscription, type SubscriptionOptions, streamId, type WatchGroup } from './subscription.ts';
 import type { Configuration, WatchSource } from './watch.ts';
 
 type Options = SubscriptionOptions &
   Readonly<{ sources: readonly WatchSource[]; installationId: string; checkpoint: Positions | undefined }>;
+
+export type WatchProgress = Readonly<{
+  /** The configuration has changed, and the streams do not follow it yet. */
+  deriving: boolean;
+  streams: readonly (StreamProgress & Readonly<{ clusterId?: string }>)[];
+}>;
 
 /** Lets a burst of configuration changes cost one derivation. That visits every stream, so each adds a millisecond. */
 const DERIVE_DELAY_MS = { least: 20, most: 1000 };
@@ -56,6 +62,14 @@ export class WatchSet {
 
   listing(): number {
     return this.#streams().filter((stream) => stream.listing).length;
+  }
+
+  progress(): WatchProgress {
+    const streams = [
+      ...this.#kinds.values().map(({ stream }) => stream.progress),
+      ...this.#subscriptions.values().map(({ stream, clusterId }) => ({ ...stream.progress, clusterId })),
+    ];
+    return { deriving: this.#deriving !== undefined, streams };
   }
 
   resyncDue(periodMs: number): void {

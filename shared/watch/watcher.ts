@@ -11,7 +11,7 @@ import { acquireLease, keepLease, LEASE_SECONDS, releaseLease } from './lease.ts
 import { Outbox } from './outbox.ts';
 import { recordPipeline } from './pipeline-record.ts';
 import type { WatchSource } from './watch.ts';
-import { WatchSet } from './watch-set.ts';
+import { type WatchProgress, WatchSet } from './watch-set.ts';
 
 export const WATCHER_TIMING = {
   watchSeconds: 60,
@@ -52,6 +52,8 @@ export type Watcher = Readonly<{
   pending(): number;
   /** Streams that have yet to finish a list. */
   listing(): number;
+  /** How far each stream has read. */
+  progress(): WatchProgress;
   /** Resolves after `stop` or `until`. Rejects if another watcher takes the Lease. */
   done: Promise<void>;
 }>;
@@ -152,6 +154,7 @@ export async function startWatcher(options: WatcherOptions): Promise<Watcher> {
     resync: () => watches.resync(),
     pending: () => outbox.size,
     listing: () => watches.listing(),
+    progress: () => watches.progress(),
     stop: () => {
       stopping.abort();
       return done.catch(() => {});

@@ -5,7 +5,8 @@ import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 
 import { SECRET } from '../../shared/api/object.ts';
 import { readPipelineRecord } from '../../shared/watch/pipeline-record.ts';
 import { eventually } from '../support/eventually.ts';
-import { ROOT, useWorld } from '../support/world.ts';
+import { ROOT } from '../support/program.ts';
+import { useWorld } from '../support/world.ts';
 import { startEks } from './support/eks.ts';
 import { startMiniStack, startMoto } from './support/emulators.ts';
 import { arrives, putSecret, secretValue, syncOf } from './support/fixtures.ts';

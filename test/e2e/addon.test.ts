@@ -9,9 +9,11 @@ import { NAMESPACE, refOf } from '../../shared/api/object.ts';
 import { addonKind } from '../../shared/controllers/addon/index.ts';
 import { createContextFactory } from '../../shared/runtime/context.ts';
 import { readHookInputs } from '../../shared/runtime/hooks.ts';
-import { appsRef, arrives, coreRef, drop, leaves, openCrd, put, reportPods, statusesOf } from '../support/addons.ts';
 import { eventually } from '../support/eventually.ts';
-import { ROOT, runProgram, useWorld } from '../support/world.ts';
+import { reportPods } from '../support/kubelet.ts';
+import { objectRef, openCrd, statusesOf } from '../support/objects.ts';
+import { ROOT, runProgram } from '../support/program.ts';
+import { useWorld } from '../support/world.ts';
 
 const HOOK_FILE = join(ROOT, 'test/support/fixtures/render-hook.ts');
 
@@ -32,7 +34,7 @@ const configMap = (name, data = {}, metadata = {}) => ({
   metadata: { name, ...metadata },
   data,
 });
-const mapIn = (namespace, name) => coreRef('ConfigMap', namespace, name);
+const mapIn = (namespace, name) => objectRef(`ConfigMap/${namespace}/${name}`);
 const messageOf = ({ status }) => status.conditions[0].message;
 
 function deployment(name, container = {}, metadata = {}) {
@@ -58,7 +60,7 @@ function conditionsBecome(name, expected) {
 
 test('the log agent example installs, follows a CRD, repairs drift, reports health and cleans up', async () => {
   const { east, west } = world.targets;
-  const [settings, agent] = [mapIn('logging', 'log-agent'), appsRef('DaemonSet', 'logging', 'log-agent')];
+  const [settings, agent] = [mapIn('logging', 'log-agent'), objectRef('DaemonSet/logging/log-agent')];
   await world.hub.kubectl(['apply', '-f', 'examples/addons/log-agent.yaml']);
   await world.ready('Addon', 'log-agent');
   expect((await east.api.get(settings)).data).toEqual({ sink: 'https://logs.example/east' });
@@ -83,12 +85,12 @@ test('the log agent example installs, follows a CRD, repairs drift, reports heal
     namespace: 'logging',
     name: 'log-agent',
   };
-  await arrives(east, monitor);
+  await east.has(monitor);
 
   await east.api.patch(settings, { data: { sink: 'elsewhere' } }, { fieldManager: 'test' });
-  await arrives(east, settings, { data: { sink: 'https://logs.example/east' } });
-  await drop(east, settings);
-  await arrives(east, settings);
+  await east.has(settings, { data: { sink: 'https://logs.example/east' } });
+  await east.remove(settings);
+  await east.has(settings);
   await world.ready('Addon', 'log-agent');
   await world.settle();
   // Neither the first install nor a repair of its configuration is a reason to roll.
@@ -106,7 +108,7 @@ test('the log agent example installs, follows a CRD, repairs drift, reports heal
     '-p',
     '{"spec":{"variables":{"SINK":"new"}}}',
   ]);
-  await arrives(east, agent, { metadata: { generation: 2 } });
+  await east.has(agent, { metadata: { generation: 2 } });
 
   await world.remove('Addon', 'log-agent');
   for (const ref of [settings, agent, monitor]) expect(await east.api.get(ref)).toBeUndefined();
@@ -125,7 +127,7 @@ test('the Helm example reaches two targets with different values', async () => {
     ['east', 3],
     ['west', 1],
   ]) {
-    const { spec } = await world.targets[name].api.get(appsRef('Deployment', 'greeter', 'greeter'));
+    const { spec } = await world.targets[name].api.get(objectRef('Deployment/greeter/greeter'));
     expect([spec.replicas, spec.template.spec.containers[0].args]).toEqual([replicas, [`Hello from ${name}`]]);
   }
   const verified = await world.cli(['verify', 'addon/greeter']);
@@ -148,7 +150,7 @@ test('manifests in an awkward dialect of YAML give the same objects as kubectl m
   await world.ready('Addon', 'dialect');
   const read = async (namespace) => ({
     ...(await east.api.get(mapIn(namespace, 'text'))).data,
-    ...(await east.api.get(coreRef('PodTemplate', namespace, 'modes'))).template.spec,
+    ...(await east.api.get(objectRef(`PodTemplate/${namespace}/modes`))).template.spec,
   });
   const ours = await read('dialect');
   expect(ours).toEqual(await read('default'));
@@ -211,14 +213,14 @@ test('variables come from the Addon, the Target and watched objects, and an unse
   expect(messageOf(await world.ready('Addon', 'variables', 'VariableMissing'))).toContain(
     'ConfigMap default/facts on east',
   );
-  await put(east, facts, { data: { region: '${ZONE}' } });
+  await east.put(facts, { data: { region: '${ZONE}' } });
   await world.ready('Addon', 'variables');
   const out = mapIn('variables', 'out');
   expect((await east.api.get(out)).data).toEqual({ all: '${ZONE} prod-a $(KEPT) ${KEPT}', tricky: 'a: b\n---\n"${X}' });
-  expect((await east.api.get(appsRef('Deployment', 'variables', 'app'))).spec.replicas).toBe(3);
+  expect((await east.api.get(objectRef('Deployment/variables/app'))).spec.replicas).toBe(3);
   expect((await east.api.get(mapIn('variables', 'script'))).data.run).toBe('echo ${HOME:-/}');
-  await put(east, facts, { data: { region: 'north' } });
-  const current = await arrives(east, out, { data: { all: 'north prod-a $(KEPT) ${KEPT}' } });
+  await east.put(facts, { data: { region: 'north' } });
+  const current = await east.has(out, { data: { all: 'north prod-a $(KEPT) ${KEPT}' } });
 
   await addon('variables', spec({ more: '${TYPO}' }));
   const failed = await world.ready('Addon', 'variables', 'VariableUnset');
@@ -231,15 +233,15 @@ test('variables come from the Addon, the Target and watched objects, and an unse
 test('a variable from a Secret is delivered, but is in no status, log, Event or Delivery when a server echoes it', async () => {
   const { east } = world.targets;
   const value = 'Hunter2!';
-  const secret = coreRef('Secret', SYSTEM_NAMESPACE, 'api-key');
-  await put(world.hub, secret, { stringData: { key: value } });
+  const secret = objectRef(`Secret/${SYSTEM_NAMESPACE}/api-key`);
+  await world.hub.put(secret, { stringData: { key: value } });
   const withObject = (object) =>
     addon('hidden', {
       variablesFrom: [{ name: 'KEY', cluster: 'Hub', object: secret, field: '/data/key' }],
       resources: [inline(object)],
     });
   await withObject(configMap('out', { key: '${KEY}' }));
-  await arrives(east, mapIn('hidden', 'out'), { data: { key: value } });
+  await east.has(mapIn('hidden', 'out'), { data: { key: value } });
 
   // The server quotes one part of an invalid value, which no search for the whole string would find.
   const service = {
@@ -266,30 +268,30 @@ test("what leaves a hub ConfigMap is pruned unless it is marked to stay, and the
   const { east, west } = world.targets;
   const source = mapIn(SYSTEM_NAMESPACE, 'pruned');
   const stays = configMap('stays', {}, { annotations: { 'kubeferry.dev/keep': 'true' } });
-  const load = (...objects) => put(world.hub, source, { data: { 'all.yaml': inline(...objects).manifests } });
+  const load = (...objects) => world.hub.put(source, { data: { 'all.yaml': inline(...objects).manifests } });
   const [a, b, c, d] = ['a', 'b', 'c', 'd'].map((name) => configMap(name));
   await load(a, b, c, d, stays);
   await addon('pruned', { targets: { all: true }, maxRemovals: 3, resources: [{ configMap: { name: 'pruned' } }] });
   await world.ready('Addon', 'pruned');
 
   await load(a, b, c);
-  for (const target of [east, west]) await leaves(target, mapIn('pruned', 'd'));
+  for (const target of [east, west]) await target.lacks(mapIn('pruned', 'd'));
   expect(await east.api.get(mapIn('pruned', 'stays'))).toBeDefined();
 
-  await drop(world.hub, source);
+  await world.hub.remove(source);
   await world.ready('Addon', 'pruned', 'ManifestsMissing');
   await load(a);
   expect((await world.ready('Addon', 'pruned', 'RemovalHeld')).status.heldRemoval.count).toBe(4);
   for (const target of [east, west]) expect(await target.api.get(mapIn('pruned', 'b'))).toBeDefined();
   expect((await world.cli(['approve', 'addon/pruned'])).code).toBe(0);
-  for (const target of [east, west]) await leaves(target, mapIn('pruned', 'b'));
+  for (const target of [east, west]) await target.lacks(mapIn('pruned', 'b'));
   expect(await west.api.get(mapIn('pruned', 'a'))).toBeDefined();
   await world.remove('Addon', 'pruned');
 });
 
 test('a rollout holds the second stage until the first is healthy', async () => {
   const { east, west } = world.targets;
-  const app = appsRef('Deployment', 'staged', 'app');
+  const app = objectRef('Deployment/staged/app');
   const imageOn = async (target) => (await target.api.get(app))?.spec.template.spec.containers[0].image;
   for (const [image, earlier] of [
     ['app:1', undefined],
@@ -317,17 +319,17 @@ test('Unmanaged writes nothing, Removed takes everything off, and Managed brings
   await inState('Unmanaged', 'two');
   await world.ready('Addon', 'states', 'Suspended');
   const writes = east.writes().length;
-  await put(east, ref, { data: { value: 'by hand' } });
+  await east.put(ref, { data: { value: 'by hand' } });
   await world.resync();
   expect(east.writes().slice(writes)).toEqual([]);
 
   await inState('Managed', 'two');
-  await arrives(east, ref, { data: { value: 'two' } });
+  await east.has(ref, { data: { value: 'two' } });
   await inState('Removed', 'two');
   await world.ready('Addon', 'states');
   expect(await east.api.get(ref)).toBeUndefined();
   await inState('Managed', 'three');
-  await arrives(east, ref, { data: { value: 'three' } });
+  await east.has(ref, { data: { value: 'three' } });
   await inState('Unmanaged', 'three');
   await world.remove('Addon', 'states');
   expect(await east.api.get(ref)).toBeDefined();
@@ -335,9 +337,9 @@ test('Unmanaged writes nothing, Removed takes everything off, and Managed brings
 
 test('a copy follows its original, rolls the workload that uses it, and goes with it', async () => {
   const { east } = world.targets;
-  const [original, copy] = [coreRef('Secret', 'default', 'login'), coreRef('Secret', 'copied', 'login')];
-  const app = appsRef('Deployment', 'copied', 'app');
-  await put(east, original, { stringData: { word: 'one' } });
+  const [original, copy] = [objectRef('Secret/default/login'), objectRef('Secret/copied/login')];
+  const app = objectRef('Deployment/copied/app');
+  await east.put(original, { stringData: { word: 'one' } });
   await addon('copied', {
     variables: { HTTPS_PROXY: 'http://proxy.example:3128' },
     resources: [
@@ -346,15 +348,15 @@ test('a copy follows its original, rolls the workload that uses it, and goes wit
     ],
     workloads: [{ restartOn: ['secret/login'], proxy: {} }],
   });
-  await arrives(east, copy, { data: { word: btoa('one') } });
-  const { spec } = await arrives(east, app);
+  await east.has(copy, { data: { word: btoa('one') } });
+  const { spec } = await east.has(app);
   expect(spec.template.spec.containers[0].env).toEqual([{ name: 'HTTPS_PROXY', value: 'http://proxy.example:3128' }]);
-  await put(east, original, { stringData: { word: 'two' } });
-  await arrives(east, copy, { data: { word: btoa('two') } });
+  await east.put(original, { stringData: { word: 'two' } });
+  await east.has(copy, { data: { word: btoa('two') } });
   await world.settle();
   expect((await east.api.get(app)).metadata.generation).toBe(2);
-  await drop(east, original);
-  await leaves(east, copy);
+  await east.remove(original);
+  await east.lacks(copy);
   await world.remove('Addon', 'copied');
 });
 
@@ -371,7 +373,7 @@ test('a hook that fails or talks nonsense costs nothing, while one that does not
   await world.ready('Addon', 'hooked', 'UnknownHook');
   expect(await east.api.get(plain)).toBeUndefined();
 
-  await put(east, script, { data: { mode: 'work' } });
+  await east.put(script, { data: { mode: 'work' } });
   await addon('hooked', { resources: resources('render') });
   const { status } = await world.ready('Addon', 'hooked');
   expect(statusesOf(status.byTarget[0].conditions).BackendReachable).toBe('True');
@@ -392,15 +394,15 @@ test('a hook that fails or talks nonsense costs nothing, while one that does not
     ['crash', 'HookFailed'],
     ['nonsense', 'HookReplyInvalid'],
   ]) {
-    await put(east, script, { data: { mode } });
+    await east.put(script, { data: { mode } });
     await world.ready('Addon', 'hooked', reason);
   }
-  await drop(east, plain);
-  await arrives(east, plain, { data: { value: 'ours' } });
+  await east.remove(plain);
+  await east.has(plain, { data: { value: 'ours' } });
   expect(await Promise.all([made, user].map((ref) => east.api.get(ref)))).toEqual(before);
 
-  await put(east, script, { data: { mode: 'absent' } });
-  for (const ref of [made, user, plain]) await leaves(east, ref);
+  await east.put(script, { data: { mode: 'absent' } });
+  for (const ref of [made, user, plain]) await east.lacks(ref);
   const closed = await world.ready('Addon', 'hooked');
   expect(statusesOf(closed.status.byTarget[0].conditions)).toMatchObject({ Disabled: 'True', Degraded: 'False' });
   await world.remove('Addon', 'hooked');
@@ -446,7 +448,7 @@ test('a Job is delivered without the time to live that would make it run again',
   const spec = { template, backoffLimit: 2, ttlSecondsAfterFinished: 0 };
   const job = { apiVersion: 'batch/v1', kind: 'Job', metadata: { name: 'once', namespace: 'job' }, spec };
   await addon('job', { resources: [inline(job)] });
-  const delivered = await arrives(world.targets.east, refOf(job), { spec: { backoffLimit: 2 } });
+  const delivered = await world.targets.east.has(refOf(job), { spec: { backoffLimit: 2 } });
   expect(delivered.spec.ttlSecondsAfterFinished).toBeUndefined();
   await world.remove('Addon', 'job');
 });
@@ -461,11 +463,11 @@ test('a target that is cut off is reported unavailable, delays no other, and cat
   west.proxy.cut();
   onTestFinished(() => west.proxy.restore());
   await withValue('two');
-  await arrives(east, ref, { data: { value: 'two' } });
+  await east.has(ref, { data: { value: 'two' } });
   const { available } = await conditionsBecome('outage', { Available: 'False', Degraded: 'True' });
   expect(available).toBe(1);
   west.proxy.restore();
-  await arrives(west, ref, { data: { value: 'two' } });
+  await west.has(ref, { data: { value: 'two' } });
   await conditionsBecome('outage', { Available: 'True', Degraded: 'False' });
   await world.remove('Addon', 'outage');
 });
@@ -502,13 +504,13 @@ test('a governing object with an unknown state pauses its target, and loses our 
     governedBy: { ...governor, conditionPrefix: 'App' },
     resources: [inline(configMap('out', { level: '${LOG_LEVEL}' }))],
   });
-  await arrives(east, mapIn('governed', 'out'), { data: { level: '4' } });
+  await east.has(mapIn('governed', 'out'), { data: { level: '4' } });
   await east.api.create(crd);
-  await eventually(() => put(east, governor, { spec: { managementState: 'Force', logLevel: 'TraceAll' } }));
+  await eventually(() => east.put(governor, { spec: { managementState: 'Force', logLevel: 'TraceAll' } }));
   await eventually(async () => expect(await reported()).toMatchObject({ ManagementStateDegraded: 'True' }));
   expect((await east.api.get(mapIn('governed', 'out'))).data.level).toBe('4');
-  await put(east, governor, { spec: { managementState: 'Managed', logLevel: 'TraceAll' } });
-  await arrives(east, mapIn('governed', 'out'), { data: { level: '8' } });
+  await east.put(governor, { spec: { managementState: 'Managed', logLevel: 'TraceAll' } });
+  await east.has(mapIn('governed', 'out'), { data: { level: '8' } });
   await world.remove('Addon', 'governed');
   await eventually(async () => expect(await reported()).toEqual({ ManagementStateDegraded: 'False' }));
 });
@@ -543,7 +545,7 @@ test('a cluster that is registered twice keeps its objects when the Addon moves 
 test('an Addon with more inputs than get a watch each still follows every one', async () => {
   const { east } = world.targets;
   const inputs = Array.from({ length: 50 }, (_, index) => mapIn('default', `input-${index}`));
-  for (const input of inputs) await put(east, input, { data: { value: 'old' } });
+  for (const input of inputs) await east.put(input, { data: { value: 'old' } });
   await addon('many-inputs', {
     variablesFrom: inputs.map((object, index) => ({ name: `V${index}`, object, field: '/data/value' })),
     resources: [inline(configMap('out', Object.fromEntries(inputs.map(({ name }, index) => [name, `\${V${index}}`]))))],
@@ -551,8 +553,8 @@ test('an Addon with more inputs than get a watch each still follows every one', 
   const { status } = await world.ready('Addon', 'many-inputs');
   expect(status.inputs).toEqual([{ apiVersion: 'v1', kind: 'ConfigMap', namespace: 'default', follow: 'all' }]);
   await world.settle();
-  await put(east, inputs[49], { data: { value: 'new' } });
-  await arrives(east, mapIn('many-inputs', 'out'), { data: { 'input-0': 'old', 'input-49': 'new' } });
+  await east.put(inputs[49], { data: { value: 'new' } });
+  await east.has(mapIn('many-inputs', 'out'), { data: { 'input-0': 'old', 'input-49': 'new' } });
   await world.remove('Addon', 'many-inputs');
 });
 
@@ -573,6 +575,6 @@ test('a mistake in an Addon is named in its status, and removes nothing', async 
     await addon('mistaken', spec);
     await eventually(async () => expect(messageOf(await world.ready('Addon', 'mistaken', reason))).toContain(text));
   }
-  expect(await world.targets.east.api.get(appsRef('Deployment', 'mistaken', 'app'))).toBeDefined();
+  expect(await world.targets.east.api.get(objectRef('Deployment/mistaken/app'))).toBeDefined();
   await world.remove('Addon', 'mistaken');
 });

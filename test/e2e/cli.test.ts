@@ -4,7 +4,7 @@ import { SYSTEM_NAMESPACE } from '../../shared/api/names.ts';
 import { CRD, NAMESPACE, SECRET } from '../../shared/api/object.ts';
 import { startCli } from '../support/cli-process.ts';
 import { eventually } from '../support/eventually.ts';
-import { scene } from '../support/scene.ts';
+import { secretSync } from '../support/secret-sync.ts';
 import { useWorld } from '../support/world.ts';
 
 const world = useWorld({
@@ -94,9 +94,9 @@ test('a policy that was forced away is reported, and its copies are left', async
 
 test('uninstall keeps the copies and lifts the finalizers, and a new install takes them up again', async () => {
   const { a } = world.targets;
-  const s = await scene(world, 'uninstalled');
+  const s = await secretSync(world, 'uninstalled');
   await s.putSecret({ k: '1' });
-  await s.sync({ finalizer: 'example.com/copies' });
+  await s.apply({ finalizer: 'example.com/copies' });
   await s.ready();
   const copy = await a.api.get(s.secretRef());
 
@@ -113,16 +113,16 @@ test('uninstall keeps the copies and lifts the finalizers, and a new install tak
   await world.register('a');
   await world.start();
   await s.putSecret({ k: '2' });
-  await s.sync();
+  await s.apply();
   expect((await s.holds(a, { k: '2' })).metadata.uid).toBe(copy.metadata.uid);
 });
 
 test('deleting the installed manifests under a running pipeline removes no copy', async () => {
   const { a } = world.targets;
-  const s = await scene(world, 'gitops');
+  const s = await secretSync(world, 'gitops');
   await s.putSecret({ k: 'v' });
   await s.putSecret({ k: 'v' }, { name: 'ours', metadata: { namespace: SYSTEM_NAMESPACE } });
-  await s.sync({
+  await s.apply({
     sources: [s.secretRef(), { ...SECRET, namespace: SYSTEM_NAMESPACE, name: 'ours' }],
     namespace: { name: s.name },
   });

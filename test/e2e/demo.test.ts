@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { startCli } from '../support/cli-process.ts';
 import { eventually } from '../support/eventually.ts';
-import { runProgram } from '../support/world.ts';
+import { runProgram } from '../support/program.ts';
 
 test('the demo shows every step and exits 0', async () => {
   const demo = startCli(['demo']);

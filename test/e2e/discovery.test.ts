@@ -3,19 +3,8 @@ import { SECRET } from '../../shared/api/object.ts';
 import { TARGET } from '../../shared/api/target.ts';
 import { startEksCatalogue } from '../support/eks-catalogue.ts';
 import { eventually } from '../support/eventually.ts';
-import {
-  arrives,
-  base64,
-  drop,
-  forbid,
-  goes,
-  hasUpstreamData,
-  installUpstreamCrd,
-  put,
-  putNamespace,
-  putSecret,
-  warningsAbout,
-} from '../support/fleet.ts';
+import { base64, encoded } from '../support/objects.ts';
+import { hasUpstreamData, installUpstreamCrd } from '../support/upstream-data.ts';
 import { useWorld } from '../support/world.ts';
 
 const world = useWorld({
@@ -42,7 +31,7 @@ describe.skipIf(!hasUpstreamData)("examples/kubermatic (skipped without Kubermat
   const seed = (name) => ({ apiVersion, kind: 'Seed', namespace: 'kubermatic', name });
   const preset = (name) => ({ apiVersion, kind: 'Preset', name });
   const putPreset = (member, name, token, labels?) =>
-    put(member, { apiVersion, kind: 'Preset', metadata: { name, labels }, spec: { fake: { token } } });
+    member.put({ apiVersion, kind: 'Preset', metadata: { name, labels }, spec: { fake: { token } } });
   const holding = (token) => ({ spec: { fake: { token } } });
   const initialise = (name, status = 'True') =>
     setStatus(seed(name), {
@@ -51,9 +40,13 @@ describe.skipIf(!hasUpstreamData)("examples/kubermatic (skipped without Kubermat
 
   async function addSeed(name, member, { namespace = 'kubermatic', reference = {} } = {}) {
     const secret = { name: `${name}-access`, namespace: reference.namespace ?? namespace };
-    await putSecret(world.hub, secret, { [reference.fieldPath ?? 'kubeconfig']: member.proxy.kubeconfig });
+    await world.hub.put({
+      ...SECRET,
+      metadata: secret,
+      data: encoded({ [reference.fieldPath ?? 'kubeconfig']: member.proxy.kubeconfig }),
+    });
     const spec = { kubeconfig: { name: secret.name, ...reference } };
-    await put(world.hub, { apiVersion, kind: 'Seed', metadata: { name, namespace }, spec });
+    await world.hub.put({ apiVersion, kind: 'Seed', metadata: { name, namespace }, spec });
   }
 
   beforeAll(async () => {
@@ -61,7 +54,7 @@ describe.skipIf(!hasUpstreamData)("examples/kubermatic (skipped without Kubermat
     await Promise.all([
       installUpstreamCrd(hub, 'kubermatic/seeds'),
       ...[hub, targets.a, targets.b].map((member) => installUpstreamCrd(member, 'kubermatic/presets')),
-      putNamespace(hub, 'kubermatic'),
+      hub.put('Namespace/kubermatic'),
     ]);
     await addSeed('europe', targets.a);
     await addSeed('asia', targets.b, { reference: { namespace: 'default', fieldPath: 'admin.conf' } });
@@ -81,7 +74,7 @@ describe.skipIf(!hasUpstreamData)("examples/kubermatic (skipped without Kubermat
     const { a, b } = world.targets;
     expect(await namesOf('kubermatic-seeds')).toEqual(['asia', 'europe', 'master']);
     const source = await putPreset(world.hub, 'cloud', 'first-token', { team: 'blue' });
-    const copy = await arrives(a, preset('cloud'), {
+    const copy = await a.has(preset('cloud'), {
       ...holding('first-token'),
       metadata: { labels: { team: 'blue' } },
     });
@@ -90,7 +83,7 @@ describe.skipIf(!hasUpstreamData)("examples/kubermatic (skipped without Kubermat
     expect(b.proxy.requests).toEqual([]);
 
     await initialise('asia');
-    await arrives(b, preset('cloud'), holding('first-token'));
+    await b.has(preset('cloud'), holding('first-token'));
     await world.ready('Sync', 'kubermatic-presets');
     const { metadata } = await world.hub.api.get(preset('cloud'));
     expect(metadata).toMatchObject({ uid: source.metadata.uid, generation: 1, finalizers: [FINALIZER] });
@@ -103,11 +96,11 @@ describe.skipIf(!hasUpstreamData)("examples/kubermatic (skipped without Kubermat
     await initialise('asia', 'False');
     await world.ready('Target', 'asia', 'ClusterNotReady');
     await putPreset(world.hub, 'cloud', 'second-token');
-    await arrives(a, preset('cloud'), holding('second-token'));
+    await a.has(preset('cloud'), holding('second-token'));
     await world.resync();
     expect(await b.api.get(preset('cloud'))).toEqual(before);
     await initialise('asia');
-    await arrives(b, preset('cloud'), { ...holding('second-token'), metadata: { uid: before.metadata.uid } });
+    await b.has(preset('cloud'), { ...holding('second-token'), metadata: { uid: before.metadata.uid } });
   });
 
   test("plan shows which of a Preset's fields would change, and not their values", async () => {
@@ -125,29 +118,29 @@ describe.skipIf(!hasUpstreamData)("examples/kubermatic (skipped without Kubermat
 
   test('a failing Seed gives a ReconcilingError Warning and stops no other', async () => {
     const { a, b } = world.targets;
-    const allow = forbid(a, ({ method, path }) => method !== 'GET' && path.includes('/presets/'));
+    const allow = a.forbid(({ method, path }) => method !== 'GET' && path.includes('/presets/'));
     await putPreset(world.hub, 'refused', 'very-secret-token');
-    await arrives(b, preset('refused'));
+    await b.has(preset('refused'));
     await eventually(async () =>
-      expect(await warningsAbout(world, 'refused')).toContainEqual(
+      expect(await world.hub.warningsAbout('refused')).toContainEqual(
         expect.objectContaining({ reason: 'ReconcilingError', message: expect.stringContaining('on europe') }),
       ),
     );
     allow();
     await world.resync();
-    await arrives(a, preset('refused'));
-    expect(JSON.stringify([world.logs, await warningsAbout(world, 'refused')])).not.toContain('very-secret-token');
+    await a.has(preset('refused'));
+    expect(JSON.stringify([world.logs, await world.hub.warningsAbout('refused')])).not.toContain('very-secret-token');
   });
 
   test('the finalizer holds a Preset until its last copy is gone', async () => {
     const { a, b } = world.targets;
     b.proxy.cut();
-    await drop(world.hub, preset('cloud'));
-    await goes(a, preset('cloud'));
+    await world.hub.remove(preset('cloud'));
+    await a.lacks(preset('cloud'));
     await world.settle();
     expect((await world.hub.api.get(preset('cloud'))).metadata.finalizers).toEqual([FINALIZER]);
     b.proxy.restore();
-    await goes(world.hub, preset('cloud'));
+    await world.hub.lacks(preset('cloud'));
     expect(await b.api.get(preset('cloud'))).toBeUndefined();
   });
 
@@ -157,17 +150,17 @@ describe.skipIf(!hasUpstreamData)("examples/kubermatic (skipped without Kubermat
     const own = await putPreset(b, 'old', 'local');
     await putPreset(world.hub, 'old', 'shared');
     await world.ready('Sync', 'kubermatic-presets', 'AlreadyExists');
-    await drop(world.hub, preset('old'));
-    await goes(world.hub, preset('old'));
+    await world.hub.remove(preset('old'));
+    await world.hub.lacks(preset('old'));
     expect(await a.api.get(preset('old'))).toBeUndefined();
     expect(await b.api.get(preset('old'))).toEqual(own);
   });
 
   test('a retired Seed loses its Presets, and a deleted one its Target', async () => {
     await world.hub.kubectl(['label', 'seed', 'asia', '-n', 'kubermatic', 'kubeferry.dev/retired=true']);
-    await goes(world.targets.b, preset('refused'));
-    await drop(world.hub, seed('asia'));
-    await goes(world.hub, target('asia'));
+    await world.targets.b.lacks(preset('refused'));
+    await world.hub.remove(seed('asia'));
+    await world.hub.lacks(target('asia'));
     expect(await world.targets.a.api.get(preset('refused'))).toBeDefined();
   });
 });
@@ -190,8 +183,10 @@ describe.skipIf(!hasUpstreamData)("Cluster API (skipped without Cluster API's CR
   const token = (namespace = 'bootstrap') => ({ ...SECRET, namespace, name: 'git-token' });
 
   async function addCluster({ name, namespace, ...kind }, member, labels?) {
-    await putSecret(world.hub, { namespace, name: `${name}-kubeconfig` }, { value: member.proxy.kubeconfig });
-    await eventually(() => put(world.hub, { ...kind, metadata: { name, namespace, labels }, spec: { paused: false } }));
+    await world.hub.put(`Secret/${namespace}/${name}-kubeconfig`, {
+      data: encoded({ value: member.proxy.kubeconfig }),
+    });
+    await eventually(() => world.hub.put({ ...kind, metadata: { name, namespace, labels }, spec: { paused: false } }));
   }
 
   function publish(clusters) {
@@ -200,7 +195,11 @@ describe.skipIf(!hasUpstreamData)("Cluster API (skipped without Cluster API's CR
       'nephio.org/cluster-name': clusters,
       'nephio.org/remote-namespace': 'bootstrap',
     };
-    return putSecret(world.hub, { namespace: 'default', name: 'git-token', annotations }, { password: 'hunter2' });
+    return world.hub.put({
+      ...SECRET,
+      metadata: { namespace: 'default', name: 'git-token', annotations },
+      data: encoded({ password: 'hunter2' }),
+    });
   }
 
   afterAll(async () => {
@@ -217,7 +216,7 @@ describe.skipIf(!hasUpstreamData)("Cluster API (skipped without Cluster API's CR
     await addCluster(cluster('mgmt'), hub);
     for (const name of ['edge10', 'mgmt'])
       await setStatus(cluster(name), { conditions: conditions({ Ready: 'True' }) });
-    await Promise.all([putNamespace(targets.b, 'bootstrap'), putNamespace(hub, 'bootstrap')]);
+    await Promise.all([targets.b.put('Namespace/bootstrap'), hub.put('Namespace/bootstrap')]);
     await Promise.all([world.ready('Target', 'edge10'), world.ready('Target', 'mgmt')]);
 
     await publish('mgmt, edge1,');
@@ -226,13 +225,13 @@ describe.skipIf(!hasUpstreamData)("Cluster API (skipped without Cluster API's CR
     await world.ready('Sync', 'nephio-bootstrap-secrets', 'ClusterNotReady');
     await setStatus(cluster('edge1'), { conditions: conditions({ Ready: 'True' }) });
     await world.ready('Sync', 'nephio-bootstrap-secrets', 'NamespaceMissing');
-    await putNamespace(targets.a, 'bootstrap');
+    await targets.a.put('Namespace/bootstrap');
     const annotations = {
       'nephio.org/app': 'bootstrap',
       'nephio.org/cluster-name': 'edge1',
       'nephio.org/remote-namespace': 'bootstrap',
     };
-    await arrives(targets.a, token(), { metadata: { annotations }, data: { password: base64('hunter2') } });
+    await targets.a.has(token(), { metadata: { annotations }, data: { password: base64('hunter2') } });
     await world.ready('Sync', 'nephio-bootstrap-secrets');
     expect([await targets.b.api.get(token()), await hub.api.get(token())]).toEqual([undefined, undefined]);
     expect((await world.get('Target', 'edge1')).metadata.labels).toEqual({
@@ -244,22 +243,22 @@ describe.skipIf(!hasUpstreamData)("Cluster API (skipped without Cluster API's CR
   test('examples/nephio: a name taken off the list loses its copy', async () => {
     const { a, b } = world.targets;
     await publish('edge1,edge10');
-    await arrives(b, token(), { metadata: { annotations: { 'nephio.org/cluster-name': 'edge10' } } });
+    await b.has(token(), { metadata: { annotations: { 'nephio.org/cluster-name': 'edge10' } } });
     await publish('edge10');
-    await goes(a, token());
+    await a.lacks(token());
     expect(await b.api.get(token())).toBeDefined();
     await publish('mgmt');
-    await goes(b, token());
+    await b.lacks(token());
   });
 
   test('a listing that fails removes no Target, and one that works does', async () => {
-    const allow = forbid(world.hub, ({ path, watch }) => path.endsWith('/clusters') && !watch);
+    const allow = world.hub.forbid(({ path, watch }) => path.endsWith('/clusters') && !watch);
     await world.ready('TargetSource', 'nephio-clusters', 'Forbidden');
-    await drop(world.hub, cluster('mgmt'));
+    await world.hub.remove(cluster('mgmt'));
     await world.settle();
     expect(await namesOf('nephio-clusters')).toEqual(['edge1', 'edge10', 'mgmt']);
     allow();
-    await goes(world.hub, target('mgmt'));
+    await world.hub.lacks(target('mgmt'));
   });
 
   test('after an upgrade to v1beta2, Ready decides where it exists, and else the control plane', async () => {
@@ -281,18 +280,18 @@ describe.skipIf(!hasUpstreamData)("Cluster API (skipped without Cluster API's CR
 describe('Argo CD cluster Secrets', () => {
   const secret = (name) => ({ ...SECRET, namespace: 'argocd', name });
   const register = (name, values, labels = {}) =>
-    putSecret(
-      world.hub,
-      { namespace: 'argocd', name, labels: { 'argocd.argoproj.io/secret-type': 'cluster', ...labels } },
-      values,
-    );
+    world.hub.put({
+      ...SECRET,
+      metadata: { namespace: 'argocd', name, labels: { 'argocd.argoproj.io/secret-type': 'cluster', ...labels } },
+      data: encoded(values),
+    });
   const access = (member) => ({
     server: member.proxy.url,
     config: JSON.stringify({ bearerToken: member.token, tlsClientConfig: { caData: base64(member.ca) } }),
   });
 
   beforeAll(async () => {
-    await putNamespace(world.hub, 'argocd');
+    await world.hub.put('Namespace/argocd');
     await world.apply('TargetSource', 'argo', { argoCD: {}, labels: { via: 'argo' } });
   });
 
@@ -332,9 +331,9 @@ describe('Argo CD cluster Secrets', () => {
     ]);
     expect((await world.get('Target', 'blue')).spec.argoCDSecret.name).toBe('cluster-1');
     expect((await world.get('Target', 'manual')).spec.hub).toBe(true);
-    await drop(world.hub, target('manual'));
-    await arrives(world.hub, target('manual'), { spec: { argoCDSecret: { name: 'cluster-9' } } });
-    await Promise.all([drop(world.hub, secret('cluster-0')), drop(world.hub, secret('cluster-9'))]);
+    await world.hub.remove(target('manual'));
+    await world.hub.has(target('manual'), { spec: { argoCDSecret: { name: 'cluster-9' } } });
+    await Promise.all([world.hub.remove(secret('cluster-0')), world.hub.remove(secret('cluster-9'))]);
     await world.ready('TargetSource', 'argo');
   });
 
@@ -408,7 +407,7 @@ describe('EKS, on a stand-in', () => {
     await world.ready('TargetSource', 'aws', 'AwsAccessDenied');
     const name = `new-${before.length}`;
     add(name, { region: 'eu-west-1' });
-    await arrives(world.hub, target(name));
+    await world.hub.has(target(name));
     expect((await problemsOf('aws')).map((problem) => problem.message).join()).toMatch(message);
     expect(await namesOf('aws')).toEqual([...before, name].sort());
     aws.denies = () => false;
@@ -418,21 +417,21 @@ describe('EKS, on a stand-in', () => {
   test('a cluster that loses its tag loses its Target, and a name that cannot be used is reported', async () => {
     aws.clusters.find(({ name }) => name === 'one').tags = {};
     add('Not_A_Name');
-    await goes(world.hub, target('one'));
+    await world.hub.lacks(target('one'));
     await world.ready('TargetSource', 'aws', 'InvalidName');
   });
 
   test("Argo CD's awsAuthConfig becomes an EKS Target", async () => {
     const labels = { 'argocd.argoproj.io/secret-type': 'cluster' };
-    await putSecret(
-      world.hub,
-      { namespace: 'default', name: 'from-argo', labels },
-      {
+    await world.hub.put({
+      ...SECRET,
+      metadata: { namespace: 'default', name: 'from-argo', labels },
+      data: encoded({
         server: 'https://0123abcd.gr7.eu-west-1.eks.amazonaws.com',
         config: JSON.stringify({ awsAuthConfig: { clusterName: 'far', roleARN: roleArn } }),
-      },
-    );
+      }),
+    });
     await world.apply('TargetSource', 'argo-eks', { argoCD: { namespace: 'default' }, namePrefix: 'x-' });
-    await arrives(world.hub, target('x-from-argo'), { spec: { eks: { name: 'far', region: 'eu-west-1', roleArn } } });
+    await world.hub.has(target('x-from-argo'), { spec: { eks: { name: 'far', region: 'eu-west-1', roleArn } } });
   });
 });

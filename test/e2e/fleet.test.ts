@@ -6,9 +6,10 @@ import { addTarget } from '../../infra/kubernetes/targets.ts';
 import { CONFIG_MAP, NAMESPACE, SECRET } from '../../shared/api/object.ts';
 import { SYNC } from '../../shared/api/sync.ts';
 import { eventually } from '../support/eventually.ts';
-import { arrives, base64, drop, goes, put, putNamespace, putSecret, warningsAbout } from '../support/fleet.ts';
+import { base64, encoded } from '../support/objects.ts';
+import { ROOT } from '../support/program.ts';
 import { startProxy } from '../support/proxy.ts';
-import { ROOT, useWorld } from '../support/world.ts';
+import { useWorld } from '../support/world.ts';
 
 const world = useWorld({
   targets: {
@@ -20,7 +21,7 @@ const world = useWorld({
 const secret = (namespace, name) => ({ ...SECRET, namespace, name });
 const configMap = (namespace, name) => ({ ...CONFIG_MAP, namespace, name });
 const putConfig = (member, namespace, name, data, labels?) =>
-  put(member, { ...CONFIG_MAP, metadata: { namespace, name, labels }, data });
+  member.put({ ...CONFIG_MAP, metadata: { namespace, name, labels }, data });
 const edit = (member, ref, patch) => member.api.patch(ref, patch, { fieldManager: 'someone' });
 const manifest = (kind, name, spec) => JSON.stringify({ apiVersion: SYNC.apiVersion, kind, metadata: { name }, spec });
 const apply = (text) => world.hub.kubectl(['apply', '-f', '-'], text);
@@ -52,10 +53,10 @@ describe('Sync', () => {
     await hub.kubectl(['create', 'role', 'annotate', '-n', 'team-a', '--verb=get,patch', '--resource=secrets']);
     await hub.kubectl(['create', 'rolebinding', 'annotate', '-n', 'team-a', '--role=annotate', '--user=tenant']);
     for (const member of Object.values(targets))
-      for (const name of ['team-a', 'team-a-web', 'team-ab']) await putNamespace(member, name);
-    const theirs = await putSecret(targets.dev, { namespace: 'team-a-web', name: 'taken' }, { owner: 'admin' });
+      for (const name of ['team-a', 'team-a-web', 'team-ab']) await member.put(`Namespace/${name}`);
+    const theirs = await targets.dev.put('Secret/team-a-web/taken', { data: encoded({ owner: 'admin' }) });
     const ask = async (name, clusters, namespace) => {
-      await putSecret(hub, { namespace: 'team-a', name }, { owner: 'tenant' });
+      await hub.put(`Secret/team-a/${name}`, { data: encoded({ owner: 'tenant' }) });
       const asks = Object.entries({ share: 'true', clusters, namespace }).map(
         (pair) => `example.com/${pair.join('=')}`,
       );
@@ -72,12 +73,16 @@ describe('Sync', () => {
     for (const member of Object.values(targets)) member.proxy.requests.length = 0;
     for (const [name, clusters, namespace] of refused) await ask(name, clusters, namespace);
     const annotations = { 'example.com/share': 'true', 'example.com/clusters': 'dev' };
-    await putSecret(hub, { namespace: 'default', name: 'outsider', annotations }, { owner: 'other' });
+    await hub.put({
+      ...SECRET,
+      metadata: { namespace: 'default', name: 'outsider', annotations },
+      data: encoded({ owner: 'other' }),
+    });
     await ask('fine', 'dev,prod', 'team-a-web');
 
-    await arrives(targets.dev, secret('team-a-web', 'fine'));
+    await targets.dev.has(secret('team-a-web', 'fine'));
     for (const [name, , , reason] of refused)
-      await eventually(async () => expect(await warningsAbout(world, name)).toMatchObject([{ reason }]));
+      await eventually(async () => expect(await world.hub.warningsAbout(name)).toMatchObject([{ reason }]));
     await world.settle();
     expect(targets.prod.writes()).toEqual([]);
     const written = targets.dev.writes().filter(({ status }) => status < 300);
@@ -85,22 +90,22 @@ describe('Sync', () => {
     expect(await targets.dev.api.get(secret('team-a-web', 'taken'))).toEqual(theirs);
 
     await ask('fine', 'dev', 'team-a');
-    await arrives(targets.dev, secret('team-a', 'fine'));
-    await goes(targets.dev, secret('team-a-web', 'fine'));
+    await targets.dev.has(secret('team-a', 'fine'));
+    await targets.dev.lacks(secret('team-a-web', 'fine'));
     await hub.kubectl(['--as=tenant', 'annotate', '-n', 'team-a', 'secret', 'fine', 'example.com/share-']);
-    await goes(targets.dev, secret('team-a', 'fine'));
+    await targets.dev.lacks(secret('team-a', 'fine'));
   });
 
   test('examples/pull-secret: every matching namespace gets a copy, new ones included', async () => {
     const { dev, prod } = world.targets;
-    await putNamespace(dev, 'shop', { 'pull-secret': 'registry' });
+    await dev.put('Namespace/shop', { metadata: { labels: { 'pull-secret': 'registry' } } });
     await world.hub.kubectl(['apply', '-f', 'examples/pull-secret/']);
-    await arrives(dev, secret('shop', 'registry'), { type: 'kubernetes.io/dockerconfigjson' });
+    await dev.has(secret('shop', 'registry'), { type: 'kubernetes.io/dockerconfigjson' });
     await world.ready('Sync', 'pull-secret');
-    await putNamespace(prod, 'later', { 'pull-secret': 'registry' });
-    await arrives(prod, secret('later', 'registry'));
-    await putNamespace(dev, 'shop');
-    await goes(dev, secret('shop', 'registry'));
+    await prod.put('Namespace/later', { metadata: { labels: { 'pull-secret': 'registry' } } });
+    await prod.has(secret('later', 'registry'));
+    await dev.put('Namespace/shop');
+    await dev.lacks(secret('shop', 'registry'));
     const copies = await prod.api.list({ ...SECRET, fieldSelector: 'metadata.name=registry' });
     expect(copies.map(({ metadata }) => metadata.namespace)).toEqual(['later']);
   });
@@ -108,8 +113,9 @@ describe('Sync', () => {
   test('deleting one namespace, then one source, takes only those copies', async () => {
     const { dev } = world.targets;
     const labels = { fan: 'out' };
-    for (const name of ['n1', 'n2', 'n3']) await putNamespace(dev, name, labels);
-    for (const name of ['x', 'y']) await putSecret(world.hub, { namespace: 'default', name, labels }, { name });
+    for (const name of ['n1', 'n2', 'n3']) await dev.put(`Namespace/${name}`, { metadata: { labels } });
+    for (const name of ['x', 'y'])
+      await world.hub.put({ ...SECRET, metadata: { namespace: 'default', name, labels }, data: encoded({ name }) });
     await world.apply('Sync', 'fan', {
       sources: [{ ...SECRET, namespace: 'default', selector: { matchLabels: labels } }],
       targets: { names: ['dev'] },
@@ -124,11 +130,11 @@ describe('Sync', () => {
     const all = await copies();
     expect(all).toHaveLength(6);
 
-    await drop(dev, { ...NAMESPACE, name: 'n2' });
-    await goes(dev, { ...NAMESPACE, name: 'n2' });
+    await dev.remove({ ...NAMESPACE, name: 'n2' });
+    await dev.lacks({ ...NAMESPACE, name: 'n2' });
     await eventually(async () => expect((await world.ready('Sync', 'fan')).status.synced).toBe(4));
     expect(await copies()).toEqual(all.filter((copy) => !copy.startsWith('n2/')));
-    await drop(world.hub, secret('default', 'x'));
+    await world.hub.remove(secret('default', 'x'));
     await eventually(async () => expect((await world.ready('Sync', 'fan')).status.synced).toBe(2));
     expect(await copies()).toEqual(all.filter((copy) => /^n[13]\/y/.test(copy)));
   });
@@ -145,14 +151,14 @@ describe('Sync', () => {
     ]);
 
     await edit(targets.prod, ref, { data: { window: '5m', level: 'trace' } });
-    await arrives(targets.prod, ref, { data: { window: '5m', level: 'info' } });
+    await targets.prod.has(ref, { data: { window: '5m', level: 'info' } });
     await hub.kubectl(['label', 'target', 'dev', 'env-']);
     await world.ready('Sync', 'telemetry', 'MissingValue');
     await edit(hub, ref, { data: { window: '1s', text: '${target.name}' } });
-    await arrives(targets.prod, ref, { data: { window: '5m', text: '${target.name}' } });
+    await targets.prod.has(ref, { data: { window: '5m', text: '${target.name}' } });
     expect((await dataOn(targets.dev)).text).toBeUndefined();
     await hub.kubectl(['label', 'target', 'dev', 'env=dev']);
-    await arrives(targets.dev, ref, { data: { window: '30s', text: '${target.name}' } });
+    await targets.dev.has(ref, { data: { window: '30s', text: '${target.name}' } });
     await world.ready('Sync', 'telemetry');
   });
 
@@ -164,7 +170,7 @@ describe('Sync', () => {
     });
     // These clusters run no Deployment controller, so the test writes the status that one would.
     async function canaryReports(tag, healthy) {
-      const { generation } = (await arrives(targets.dev, ref, running(tag))).metadata;
+      const { generation } = (await targets.dev.has(ref, running(tag))).metadata;
       const pods = healthy ? 2 : 0;
       const counts = { replicas: 2, updatedReplicas: 2, readyReplicas: pods, availableReplicas: pods };
       const conditions = healthy ? [] : [{ type: 'Progressing', status: 'False', reason: 'ProgressDeadlineExceeded' }];
@@ -183,7 +189,7 @@ describe('Sync', () => {
     expect(await targets.prod.api.get(ref)).toBeUndefined();
     const shorter = [{ op: 'replace', path: '/spec/rollout/stages/0/soakSeconds', value: 2 }];
     await hub.api.patch({ ...SYNC, name: 'gateway' }, shorter, { type: 'json' });
-    await arrives(targets.prod, ref, running('1.0'));
+    await targets.prod.has(ref, running('1.0'));
     await world.ready('Sync', 'gateway');
 
     targets.prod.proxy.requests.length = 0;
@@ -198,7 +204,7 @@ describe('Sync', () => {
 
     await edit(hub, ref, running('2.1'));
     await canaryReports('2.1', true);
-    expect((await arrives(targets.prod, ref, running('2.1'))).spec.replicas).toBe(2);
+    expect((await targets.prod.has(ref, running('2.1'))).spec.replicas).toBe(2);
     expect(targets.prod.writes().filter(({ body }) => body.includes('gateway:2.0'))).toEqual([]);
   });
 
@@ -262,9 +268,9 @@ describe('plan', () => {
         ...more,
       });
     for (const name of ['same', 'edited', 'dropped', 'fresh', 'found'])
-      await putSecret(hub, { namespace: 'default', name }, { password: `old-${name}` });
-    await putSecret(targets.dev, { namespace: 'default', name: 'found' }, { password: 'old-found' });
-    await putSecret(targets.prod, { namespace: 'default', name: 'found' }, { password: 'their-own' });
+      await hub.put(`Secret/default/${name}`, { data: encoded({ password: `old-${name}` }) });
+    await targets.dev.put('Secret/default/found', { data: encoded({ password: 'old-found' }) });
+    await targets.prod.put('Secret/default/found', { data: encoded({ password: 'their-own' }) });
     await apply(sync(['same', 'edited', 'dropped']));
     await world.ready('Sync', 'many');
     await world.settle();
@@ -342,7 +348,7 @@ describe('plan', () => {
     const [frozen, left] = [configMap('default', 'frozen'), { ...NAMESPACE, name: 'left' }];
     await putConfig(world.hub, 'default', 'frozen', { v: '1' });
     await edit(world.hub, frozen, { immutable: true });
-    await putNamespace(world.hub, 'left');
+    await world.hub.put('Namespace/left');
     const spec = { targets: { names: ['dev'] }, immutable: 'Recreate' };
     await apply(manifest('Sync', 'swap', { ...spec, sources: [frozen, left] }));
     await world.ready('Sync', 'swap');
@@ -352,7 +358,7 @@ describe('plan', () => {
     expect((await dev.api.get(frozen)).metadata.uid).toBe(uid);
     await apply(next);
     await world.ready('Sync', 'swap');
-    expect((await arrives(dev, frozen, { data: { v: '2' } })).metadata.uid).not.toBe(uid);
+    expect((await dev.has(frozen, { data: { v: '2' } })).metadata.uid).not.toBe(uid);
     expect((await dev.api.get(left)).metadata.deletionTimestamp).toBeUndefined();
   });
 
@@ -361,8 +367,8 @@ describe('plan', () => {
     const first = await report(['plan', '-f', 'examples/quickstart']);
     expect(lines(first.policies[0].results)).toEqual(['create api-token prod']);
     await world.hub.kubectl(['apply', '-f', 'examples/quickstart']);
-    await putSecret(world.hub, { namespace: 'default', name: 'found' }, { password: 'ours' });
-    await putSecret(world.targets.prod, { namespace: 'default', name: 'found' }, { password: 'their-own' });
+    await world.hub.put('Secret/default/found', { data: encoded({ password: 'ours' }) });
+    await world.targets.prod.put('Secret/default/found', { data: encoded({ password: 'their-own' }) });
     await world.apply('Sync', 'unrelated', { sources: [secret('default', 'found')], targets: { names: ['prod'] } });
     await Promise.all([world.ready('Sync', 'api-token'), world.ready('Sync', 'unrelated', 'AlreadyExists')]);
     const { policies } = await plan(JSON.stringify({ ...ref, stringData: { token: 'rotated' } }));
@@ -381,7 +387,7 @@ describe('plan', () => {
   });
 
   test('and verify work for an Addon, and hide values that came from a Secret', async () => {
-    await putSecret(world.hub, { namespace: 'default', name: 'licence' }, { key: 'licence-123456' });
+    await world.hub.put('Secret/default/licence', { data: encoded({ key: 'licence-123456' }) });
     const objects = (level) => [
       { ...NAMESPACE, metadata: { name: 'agent' } },
       { ...CONFIG_MAP, metadata: { namespace: 'agent', name: 'settings' }, data: { level } },
@@ -427,8 +433,8 @@ describe('verify and doctor', () => {
     await world.stop();
     try {
       await edit(dev, sources[0], { data: { v: 'edited' } });
-      await drop(dev, sources[1]);
-      await drop(world.hub, sources[2]);
+      await dev.remove(sources[1]);
+      await world.hub.remove(sources[2]);
       prod.proxy.cut();
       const [{ code, policies }, stopped] = await Promise.all([report(['verify', 'live']), report(['doctor'])]);
       expect(code).toBe(1);

@@ -4,20 +4,23 @@ import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { SYSTEM_NAMESPACE } from '../../shared/api/names.ts';
 import { NAMESPACE, refOf } from '../../shared/api/object.ts';
 import { readManifests } from '../../shared/manifests/read.ts';
-import { appsRef, arrives, coreRef, drop, leaves, openCrd, put, reportPods, statusesOf } from '../support/addons.ts';
 import { eventually } from '../support/eventually.ts';
+import { reportPods } from '../support/kubelet.ts';
+import type { Member } from '../support/member.ts';
+import { objectRef, openCrd, statusesOf } from '../support/objects.ts';
 import { CREDENTIAL, type OpenStack, PASSWORD, startOpenStack } from '../support/openstack.ts';
-import { type Member, ROOT, useWorld } from '../support/world.ts';
+import { ROOT } from '../support/program.ts';
+import { useWorld } from '../support/world.ts';
 
 const DATA = join(ROOT, '../shared/data');
 const OPERAND = 'openshift-manila-csi-driver';
 
-const CONTROLLER = appsRef('Deployment', OPERAND, 'openstack-manila-csi-controllerplugin');
-const NODE_PLUGIN = appsRef('DaemonSet', OPERAND, 'openstack-manila-csi-nodeplugin');
-const NFS_PLUGIN = appsRef('DaemonSet', OPERAND, 'csi-nodeplugin-nfsplugin');
-const CREDENTIALS = coreRef('Secret', 'openshift-cluster-csi-drivers', 'manila-cloud-credentials');
-const DRIVER_SECRET = coreRef('Secret', OPERAND, 'csi-manila-secrets');
-const CERTIFICATE = coreRef('Secret', OPERAND, 'manila-csi-driver-controller-metrics-serving-cert');
+const CONTROLLER = objectRef(`Deployment/${OPERAND}/openstack-manila-csi-controllerplugin`);
+const NODE_PLUGIN = objectRef(`DaemonSet/${OPERAND}/openstack-manila-csi-nodeplugin`);
+const NFS_PLUGIN = objectRef(`DaemonSet/${OPERAND}/csi-nodeplugin-nfsplugin`);
+const CREDENTIALS = objectRef('Secret/openshift-cluster-csi-drivers/manila-cloud-credentials');
+const DRIVER_SECRET = objectRef(`Secret/${OPERAND}/csi-manila-secrets`);
+const CERTIFICATE = objectRef(`Secret/${OPERAND}/manila-csi-driver-controller-metrics-serving-cert`);
 const DRIVER = { apiVersion: 'operator.openshift.io/v1', kind: 'ClusterCSIDriver', name: 'manila.csi.openstack.org' };
 
 const config = (kind) => ({ apiVersion: 'config.openshift.io/v1', kind, name: 'cluster' });
@@ -30,9 +33,9 @@ describe.skipIf(!existsSync(join(DATA, 'manila')))('examples/manila (skipped wit
   let openstack: OpenStack;
 
   const setStatus = (ref, status) => shift.api.patch(ref, { status }, { subresource: 'status', fieldManager: 'test' });
-  const govern = (spec) => put(shift, DRIVER, { spec: { managementState: 'Managed', ...spec } });
+  const govern = (spec) => shift.put(DRIVER, { spec: { managementState: 'Managed', ...spec } });
   const setLogin = (...settings) =>
-    put(shift, CREDENTIALS, { stringData: { 'clouds.yaml': openstack.cloudsYaml(...settings) } });
+    shift.put(CREDENTIALS, { stringData: { 'clouds.yaml': openstack.cloudsYaml(...settings) } });
   const podOf = async (ref) => (await shift.api.get(ref)).spec.template.spec;
   const containerOf = async (ref, name) => (await podOf(ref)).containers.find((container) => container.name === name);
   const reported = async () => statusesOf((await shift.api.get(DRIVER)).status?.conditions);
@@ -54,8 +57,8 @@ describe.skipIf(!existsSync(join(DATA, 'manila')))('examples/manila (skipped wit
     shift = world.targets.shift;
     openstack = await startOpenStack();
     await shift.kubectl(['create', '-f', join(DATA, 'openshift')]);
-    for (const name of ['openshift-config', CREDENTIALS.namespace]) await put(shift, { ...NAMESPACE, name });
-    await eventually(() => put(shift, config('Infrastructure'), { spec: {} }));
+    for (const name of ['openshift-config', CREDENTIALS.namespace]) await shift.put({ ...NAMESPACE, name });
+    await eventually(() => shift.put(config('Infrastructure'), { spec: {} }));
     await setStatus(config('Infrastructure'), { infrastructureName: 'shift-x7k2p' });
     await eventually(() => govern());
     await setStatus(DRIVER, { conditions: [{ type: 'SomeoneElses', status: 'True' }] });
@@ -95,7 +98,7 @@ describe.skipIf(!existsSync(join(DATA, 'manila')))('examples/manila (skipped wit
     await world.ready('Addon', 'manila');
     // Nothing in any cluster changes, so only the timer can notice.
     openstack.hasManila = true;
-    await arrives(shift, NFS_PLUGIN);
+    await shift.has(NFS_PLUGIN);
     await refresh(900);
     await world.ready('Addon', 'manila');
 
@@ -145,14 +148,14 @@ describe.skipIf(!existsSync(join(DATA, 'manila')))('examples/manila (skipped wit
   test('rotating the certificate rolls the Deployment alone', async () => {
     const { generation } = (await shift.api.get(NODE_PLUGIN)).metadata;
     for (const text of ['first', 'second'])
-      await rolls(CONTROLLER, () => put(shift, CERTIFICATE, { stringData: { 'tls.crt': text } }));
+      await rolls(CONTROLLER, () => shift.put(CERTIFICATE, { stringData: { 'tls.crt': text } }));
     expect((await shift.api.get(NODE_PLUGIN)).metadata.generation).toBe(generation);
   });
 
   test('a Proxy change reaches the containers that ask for it, and leaves them again', async () => {
     const proxyOf = async (ref, name) =>
       (await containerOf(ref, name)).env.filter((item) => item.name.endsWith('_PROXY'));
-    await put(shift, config('Proxy'), { spec: {} });
+    await shift.put(config('Proxy'), { spec: {} });
     await setStatus(config('Proxy'), { httpsProxy: 'http://proxy.example:3128', noProxy: '.svc' });
     const expected = [
       { name: 'HTTPS_PROXY', value: 'http://proxy.example:3128' },
@@ -161,21 +164,21 @@ describe.skipIf(!existsSync(join(DATA, 'manila')))('examples/manila (skipped wit
     for (const ref of [CONTROLLER, NODE_PLUGIN])
       await eventually(async () => expect(await proxyOf(ref, 'csi-driver')).toEqual(expected));
     expect([await proxyOf(CONTROLLER, 'csi-provisioner'), await proxyOf(NFS_PLUGIN, 'csi-driver')]).toEqual([[], []]);
-    await drop(shift, config('Proxy'));
+    await shift.remove(config('Proxy'));
     await eventually(async () => expect(await proxyOf(NODE_PLUGIN, 'csi-driver')).toEqual([]));
   });
 
   test('a second control-plane node gives two replicas while it is in service; with an external control plane any node counts', async () => {
     const node = (name) => ({ apiVersion: 'v1', kind: 'Node', name });
     const master = { metadata: { labels: { 'node-role.kubernetes.io/master': '' } } };
-    await put(shift, node('worker'));
-    await put(shift, node('master-0'), master);
-    await put(shift, node('master-1'), master);
-    await arrives(shift, CONTROLLER, { spec: { replicas: 2 } });
+    await shift.put(node('worker'));
+    await shift.put(node('master-0'), master);
+    await shift.put(node('master-1'), master);
+    await shift.has(CONTROLLER, { spec: { replicas: 2 } });
     await setStatus(node('master-1'), { conditions: [{ type: 'Ready', status: 'False' }] });
-    await arrives(shift, CONTROLLER, { spec: { replicas: 1 } });
+    await shift.has(CONTROLLER, { spec: { replicas: 1 } });
     await setStatus(config('Infrastructure'), { controlPlaneTopology: 'External' });
-    await arrives(shift, CONTROLLER, { spec: { replicas: 2 } });
+    await shift.has(CONTROLLER, { spec: { replicas: 2 } });
     expect((await podOf(CONTROLLER)).nodeSelector).toBeUndefined();
   });
 
@@ -183,13 +186,13 @@ describe.skipIf(!existsSync(join(DATA, 'manila')))('examples/manila (skipped wit
     await shift.api.create(
       openCrd('snapshot.storage.k8s.io', 'VolumeSnapshotClass', 'volumesnapshotclasses', 'Cluster'),
     );
-    await arrives(shift, {
+    await shift.has({
       apiVersion: 'snapshot.storage.k8s.io/v1',
       kind: 'VolumeSnapshotClass',
       name: 'csi-manila-standard',
     });
     await shift.api.create(openCrd('monitoring.coreos.com', 'ServiceMonitor', 'servicemonitors'));
-    await arrives(shift, {
+    await shift.has({
       apiVersion: 'monitoring.coreos.com/v1',
       kind: 'ServiceMonitor',
       namespace: OPERAND,
@@ -198,7 +201,7 @@ describe.skipIf(!existsSync(join(DATA, 'manila')))('examples/manila (skipped wit
   });
 
   test("an injected ca-bundle.crt survives and is mounted, and the cloud's CA is copied", async () => {
-    const bundle = coreRef('ConfigMap', OPERAND, 'manila-csi-driver-trusted-ca-bundle');
+    const bundle = objectRef(`ConfigMap/${OPERAND}/manila-csi-driver-trusted-ca-bundle`);
     for (const text of ['first', 'second']) {
       await rolls(NODE_PLUGIN, () =>
         shift.api.patch(bundle, { data: { 'ca-bundle.crt': text } }, { fieldManager: 'injector' }),
@@ -217,18 +220,18 @@ describe.skipIf(!existsSync(join(DATA, 'manila')))('examples/manila (skipped wit
       { metadata: { labels: { 'config.openshift.io/inject-trusted-cabundle': 'false' } } },
       { fieldManager: 'test' },
     );
-    await arrives(shift, bundle, {
+    await shift.has(bundle, {
       metadata: { labels: { 'config.openshift.io/inject-trusted-cabundle': 'true' } },
       data: { 'ca-bundle.crt': 'second' },
     });
 
     const [original, copy] = ['openshift-config', OPERAND].map((namespace) =>
-      coreRef('ConfigMap', namespace, 'cloud-provider-config'),
+      objectRef(`ConfigMap/${namespace}/cloud-provider-config`),
     );
-    await rolls(NODE_PLUGIN, () => put(shift, original, { data: { config: '[Global]' } }));
+    await rolls(NODE_PLUGIN, () => shift.put(original, { data: { config: '[Global]' } }));
     expect((await shift.api.get(copy)).data).toEqual({ config: '[Global]' });
-    await drop(shift, original);
-    await leaves(shift, copy);
+    await shift.remove(original);
+    await shift.lacks(copy);
   });
 
   test("the cluster's TLS profile and the ClusterCSIDriver's log level reach the flags", async () => {
@@ -240,7 +243,7 @@ describe.skipIf(!existsSync(join(DATA, 'manila')))('examples/manila (skipped wit
       expect.stringMatching(/=(TLS_ECDHE\w+,){5}TLS_ECDHE\w+$/),
       '--tls-min-version=VersionTLS12',
     ]);
-    await put(shift, config('APIServer'), { spec: { tlsSecurityProfile: { type: 'Modern', modern: {} } } });
+    await shift.put(config('APIServer'), { spec: { tlsSecurityProfile: { type: 'Modern', modern: {} } } });
     await eventually(async () => expect(await flags()).toEqual(['--tls-min-version=VersionTLS13']));
     await govern({ logLevel: 'Trace' });
     await eventually(async () => expect((await containerOf(NFS_PLUGIN, 'csi-driver')).args[0]).toBe('--v=6'));
@@ -254,9 +257,9 @@ describe.skipIf(!existsSync(join(DATA, 'manila')))('examples/manila (skipped wit
     await world.ready('Addon', 'manila', 'OpenStackUnavailable');
     await reports({ ManilaControllerDegraded: 'True' });
     expect(await reported()).not.toHaveProperty('ManilaControllerDisabled');
-    await rolls(CONTROLLER, () => put(shift, CERTIFICATE, { stringData: { 'tls.crt': 'third' } }));
+    await rolls(CONTROLLER, () => shift.put(CERTIFICATE, { stringData: { 'tls.crt': 'third' } }));
     await setLogin({ application_credential_id: CREDENTIAL.id, application_credential_secret: CREDENTIAL.secret });
-    const { data } = await arrives(shift, DRIVER_SECRET, {
+    const { data } = await shift.has(DRIVER_SECRET, {
       data: { 'os-applicationCredentialID': btoa(CREDENTIAL.id) },
     });
     expect(data).not.toHaveProperty('os-password');
@@ -264,7 +267,7 @@ describe.skipIf(!existsSync(join(DATA, 'manila')))('examples/manila (skipped wit
 
     openstack.shareTypes = ['default', 'new'];
     openstack.fault = undefined;
-    await arrives(shift, storageClass('csi-manila-new'));
+    await shift.has(storageClass('csi-manila-new'));
     await world.ready('Addon', 'manila');
     expect(await uids()).toEqual(expect.arrayContaining(before));
     const shown = JSON.stringify([
@@ -280,12 +283,12 @@ describe.skipIf(!existsSync(join(DATA, 'manila')))('examples/manila (skipped wit
     await world.ready('Addon', 'manila', 'Unmanaged');
     await world.settle();
     const writes = shift.writes().length;
-    await drop(shift, DRIVER_SECRET);
-    await put(shift, CERTIFICATE, { stringData: { 'tls.crt': 'fourth' } });
+    await shift.remove(DRIVER_SECRET);
+    await shift.put(CERTIFICATE, { stringData: { 'tls.crt': 'fourth' } });
     await world.resync();
     expect(shift.writes().slice(writes)).toEqual([]);
     await rolls(CONTROLLER, () => govern());
-    await arrives(shift, DRIVER_SECRET);
+    await shift.has(DRIVER_SECRET);
   });
 
   test('Removed takes the driver off and leaves the classes; deleting the Addon spares an Unmanaged cluster', async () => {
@@ -294,7 +297,7 @@ describe.skipIf(!existsSync(join(DATA, 'manila')))('examples/manila (skipped wit
       expect(new Set((await copies()).map(({ kind }) => kind))).toEqual(new Set(['StorageClass'])),
     );
     await govern();
-    await arrives(shift, NFS_PLUGIN);
+    await shift.has(NFS_PLUGIN);
     await govern({ managementState: 'Unmanaged' });
     await world.ready('Addon', 'manila', 'Unmanaged');
     const before = await uids();
@@ -310,7 +313,7 @@ describe.skipIf(!existsSync(join(DATA, 'manila')))('examples/manila (skipped wit
       [NFS_PLUGIN, { spec }],
       [DRIVER_SECRET, { stringData: { 'os-region': 'Older' } }],
     ]) {
-      await drop(shift, { apiVersion, kind, ...metadata });
+      await shift.remove({ apiVersion, kind, ...metadata });
       originals.push(await shift.api.create({ apiVersion, kind, metadata, ...content }, { fieldManager: 'operator' }));
     }
     await govern();

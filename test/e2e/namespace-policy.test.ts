@@ -6,9 +6,9 @@ import { json } from 'node:stream/consumers';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { readDocuments } from '../../shared/manifests/yaml/read.ts';
 import { eventually } from '../support/eventually.ts';
-import { namespacesOf } from '../support/namespaces.ts';
 import { hasOpenPitrixSpec, LOGIN, startOpenPitrix } from '../support/openpitrix.ts';
-import { ROOT, useWorld } from '../support/world.ts';
+import { ROOT } from '../support/program.ts';
+import { useWorld } from '../support/world.ts';
 
 const KIND = 'NamespacePolicy';
 const WORKSPACE_CRD = join(ROOT, '../shared/data/kubesphere/workspaces.crd.yaml');
@@ -18,8 +18,18 @@ const world = useWorld({
   targets: { east: { labels: { env: 'prod' } } },
   pipeline: { hooks: { files: { registry: join(ROOT, 'test/support/fixtures/registry-hook.ts') } } },
 });
-const hub = namespacesOf(() => world.hub);
-const east = namespacesOf(() => world.targets.east);
+const { hub } = world;
+const { east } = world.targets;
+
+const metadataOf = async (member, name) => (await member.get(`Namespace/${name}`))?.metadata;
+
+/** Waits for the namespace's metadata to match. Absent lists count as empty. */
+const metadataBecomes = (member, name, expected) =>
+  eventually(async () => {
+    const metadata = { finalizers: [], ownerReferences: [], ...(await metadataOf(member, name)) };
+    expect(metadata).toMatchObject(expected);
+    return metadata;
+  });
 
 const ownFinalizer = (policy) => `namespacepolicy.kubeferry.dev/${policy}`;
 const configMap = (name) => ({ apiVersion: 'v1', kind: 'ConfigMap', namespace: 'default', name });
@@ -33,18 +43,23 @@ const applyOnEast = (name, spec) =>
 
 describe('on a target', () => {
   test('only selected namespaces are touched, drift is repaired, and a resync writes nothing', async () => {
-    await east.create('basic', { policy: 'basic' }, { finalizers: ['example.com/other'] });
-    await east.create('basic-excluded', { policy: 'basic' });
-    await east.create('basic-unselected');
-    for (const name of ['kube-system', 'default']) await east.edit(name, { labels: { policy: 'basic' } });
+    await east.create('Namespace/basic', {
+      metadata: { labels: { policy: 'basic' }, finalizers: ['example.com/other'] },
+    });
+    await east.create('Namespace/basic-excluded', { metadata: { labels: { policy: 'basic' } } });
+    await east.create('Namespace/basic-unselected');
+    for (const name of ['kube-system', 'default'])
+      await east.patch(`Namespace/${name}`, { metadata: { labels: { policy: 'basic' } } });
     await applyOnEast('basic', { finalizer: 'example.com/a', nameLabel: 'example.com/name', exclude: ['basic-ex*'] });
     expect((await world.ready(KIND, 'basic')).status).toMatchObject({ namespaces: 1, synced: 1 });
     const settled = { finalizers: ['example.com/other', 'example.com/a'], labels: { 'example.com/name': 'basic' } };
-    expect(await east.read('basic')).toMatchObject(settled);
+    expect(await metadataOf(east, 'basic')).toMatchObject(settled);
     expect(namespaceWrites(world.targets.east).map(({ path }) => path)).toEqual(['/api/v1/namespaces/basic']);
 
-    await east.edit('basic', { finalizers: ['example.com/other'], labels: { 'example.com/name': 'wrong' } });
-    await east.become('basic', settled);
+    await east.patch('Namespace/basic', {
+      metadata: { finalizers: ['example.com/other'], labels: { 'example.com/name': 'wrong' } },
+    });
+    await metadataBecomes(east, 'basic', settled);
     await world.settle();
     await world.ready(KIND, 'basic');
     const writes = () =>
@@ -56,39 +71,39 @@ describe('on a target', () => {
     expect(writes()).toHaveLength(length);
 
     await applyOnEast('basic', { finalizer: 'example.com/b', includeSystem: true, exclude: ['kube-*'] });
-    await east.become('basic', { finalizers: ['example.com/other', 'example.com/b'] });
-    await east.become('default', { finalizers: ['example.com/b'] });
+    await metadataBecomes(east, 'basic', { finalizers: ['example.com/other', 'example.com/b'] });
+    await metadataBecomes(east, 'default', { finalizers: ['example.com/b'] });
     await world.remove(KIND, 'basic');
-    expect((await east.read('basic')).finalizers).toEqual(['example.com/other']);
-    expect((await east.read('basic')).annotations).toBeUndefined();
-    expect((await east.read('default')).finalizers).toBeUndefined();
+    expect((await metadataOf(east, 'basic')).finalizers).toEqual(['example.com/other']);
+    expect((await metadataOf(east, 'basic')).annotations).toBeUndefined();
+    expect((await metadataOf(east, 'default')).finalizers).toBeUndefined();
   });
 
   test('leaving the selection deletes nothing; an error is not read as "absent"; a missing kind holds nothing up', async () => {
     const { api, proxy } = world.targets.east;
     for (const name of ['tidy-a', 'tidy-b']) {
-      await east.create(name, { policy: 'tidy' });
+      await east.create(`Namespace/${name}`, { metadata: { labels: { policy: 'tidy' } } });
       for (const prefix of ['one', 'two']) await create(world.targets.east, configMap(`${prefix}-${name}`));
     }
     const unserved = { apiVersion: 'example.com/v1', kind: 'Route', namespace: 'default', name: '${NAMESPACE}' };
     await applyOnEast('tidy', { cleanUp: [configMap('one-${NAMESPACE}'), unserved, configMap('two-${NAMESPACE}')] });
     await world.ready(KIND, 'tidy');
 
-    await east.edit('tidy-a', { labels: { policy: null } });
-    await east.become('tidy-a', { finalizers: [] });
+    await east.patch('Namespace/tidy-a', { metadata: { labels: { policy: null } } });
+    await metadataBecomes(east, 'tidy-a', { finalizers: [] });
     expect(await api.get(configMap('one-tidy-a'))).toBeDefined();
 
     const mend = proxy.intercept(({ path }) =>
       path.endsWith('/one-tidy-b') ? { respond: { status: 404, body: '404 page not found' } } : undefined,
     );
-    await east.delete('tidy-b');
+    await east.remove('Namespace/tidy-b');
     const { status } = await world.ready(KIND, 'tidy', 'KindNotServed');
     expect(status.problems).toMatchObject([{ target: 'east', message: expect.stringContaining('tidy-b on east') }]);
     expect(await api.get(configMap('two-tidy-b'))).toBeUndefined();
-    expect((await east.read('tidy-b')).finalizers).toEqual([ownFinalizer('tidy')]);
+    expect((await metadataOf(east, 'tidy-b')).finalizers).toEqual([ownFinalizer('tidy')]);
 
     mend();
-    await east.become('tidy-b', { finalizers: [] });
+    await metadataBecomes(east, 'tidy-b', { finalizers: [] });
     expect(await api.get(configMap('one-tidy-b'))).toBeUndefined();
     expect((await world.ready(KIND, 'tidy')).status.troubles ?? {}).toEqual({});
     await world.remove(KIND, 'tidy');
@@ -97,32 +112,36 @@ describe('on a target', () => {
   test('an owner is bound late, rebound and unbound, and a stranger keeps control', async () => {
     const role = { apiVersion: 'rbac.authorization.k8s.io/v1', kind: 'ClusterRole' };
     const stranger = { apiVersion: 'v1', kind: 'Node', name: 'n', uid: 'a-node' };
-    await east.create('owned', { policy: 'owned', owner: 'first' }, { ownerReferences: [stranger] });
+    await east.create('Namespace/owned', {
+      metadata: { labels: { policy: 'owned', owner: 'first' }, ownerReferences: [stranger] },
+    });
     await applyOnEast('owned', { ownerFromLabel: { label: 'owner', ...role } });
     await world.ready(KIND, 'owned', 'OwnerMissing');
     const { uid } = (await create(world.targets.east, { ...role, name: 'first' })).metadata;
     const first = { ...role, name: 'first', uid, controller: true, blockOwnerDeletion: true };
-    await east.become('owned', { ownerReferences: [stranger, first] });
+    await metadataBecomes(east, 'owned', { ownerReferences: [stranger, first] });
 
-    await east.edit('owned', { labels: { owner: 'second' } });
-    await east.become('owned', { ownerReferences: [stranger] });
+    await east.patch('Namespace/owned', { metadata: { labels: { owner: 'second' } } });
+    await metadataBecomes(east, 'owned', { ownerReferences: [stranger] });
     await create(world.targets.east, { ...role, name: 'second' });
-    await east.become('owned', { ownerReferences: [stranger, { name: 'second' }] });
-    await east.edit('owned', { labels: { owner: null } });
-    await east.become('owned', { ownerReferences: [stranger] });
+    await metadataBecomes(east, 'owned', { ownerReferences: [stranger, { name: 'second' }] });
+    await east.patch('Namespace/owned', { metadata: { labels: { owner: null } } });
+    await metadataBecomes(east, 'owned', { ownerReferences: [stranger] });
 
-    await east.edit('owned', { labels: { owner: 'first' }, ownerReferences: [{ ...stranger, controller: true }] });
+    await east.patch('Namespace/owned', {
+      metadata: { labels: { owner: 'first' }, ownerReferences: [{ ...stranger, controller: true }] },
+    });
     await world.ready(KIND, 'owned', 'OwnedElsewhere');
-    await east.edit('owned', { ownerReferences: [] });
-    await east.become('owned', { ownerReferences: [first] });
-    await east.edit('owned', { labels: { policy: null } });
-    await east.become('owned', { ownerReferences: [] });
+    await east.patch('Namespace/owned', { metadata: { ownerReferences: [] } });
+    await metadataBecomes(east, 'owned', { ownerReferences: [first] });
+    await east.patch('Namespace/owned', { metadata: { labels: { policy: null } } });
+    await metadataBecomes(east, 'owned', { ownerReferences: [] });
 
     // The garbage collector strips the references to an owner that is deleted in this way.
     await world.targets.east.kubectl(['delete', 'clusterrole', 'first', '--cascade=orphan', '--wait=false']);
-    await east.edit('owned', { labels: { policy: 'owned' } });
+    await east.patch('Namespace/owned', { metadata: { labels: { policy: 'owned' } } });
     await world.ready(KIND, 'owned', 'OwnerMissing');
-    expect((await east.read('owned')).ownerReferences).toBeUndefined();
+    expect((await metadataOf(east, 'owned')).ownerReferences).toBeUndefined();
 
     await applyOnEast('owned', { ownerFromLabel: { label: 'owner', apiVersion: 'v1', kind: 'ConfigMap' } });
     await world.ready(KIND, 'owned', 'InvalidOwner');
@@ -130,15 +149,15 @@ describe('on a target', () => {
   });
 
   test('two policies share a finalizer, and the last to go lifts it', async () => {
-    await east.create('both', { policy: 'both' });
+    await east.create('Namespace/both', { metadata: { labels: { policy: 'both' } } });
     for (const name of ['both-a', 'both-b']) {
       await applyOnEast(name, { selector: { matchLabels: { policy: 'both' } }, finalizer: 'example.com/both' });
       await world.ready(KIND, name);
     }
     await world.remove(KIND, 'both-a');
-    expect((await east.read('both')).finalizers).toEqual(['example.com/both']);
+    expect((await metadataOf(east, 'both')).finalizers).toEqual(['example.com/both']);
     await world.remove(KIND, 'both-b');
-    expect((await east.read('both')).finalizers).toBeUndefined();
+    expect((await metadataOf(east, 'both')).finalizers).toBeUndefined();
   });
 
   test('a hook registers once, again when its input changes, and holds the namespace until it has deregistered', async () => {
@@ -157,7 +176,8 @@ describe('on a target', () => {
       parameters: { url: `http://127.0.0.1:${server.address().port}` },
       objects: { settings: configMap('settings') },
     };
-    for (const name of ['hooked', 'hooked-free']) await east.create(name, { policy: 'hooked' });
+    for (const name of ['hooked', 'hooked-free'])
+      await east.create(`Namespace/${name}`, { metadata: { labels: { policy: 'hooked' } } });
     await applyOnEast('hooked', { hook: { ...hook, name: 'absent' } });
     await world.ready(KIND, 'hooked', 'UnknownHook');
     await eventually(async () => expect(await world.queueDepth('dead')).toBeGreaterThan(0));
@@ -180,23 +200,27 @@ describe('on a target', () => {
     expect(callsFor('hooked-free')).toHaveLength(1);
 
     await world.targets.east.api.patch(configMap('settings'), { data: { plan: 'silver' } });
-    await east.become('hooked', { annotations: { 'example.com/plan': 'silver' } });
-    await east.edit('hooked', { annotations: { 'example.com/plan': 'platinum' } });
-    await east.become('hooked', { annotations: { 'example.com/plan': 'silver' } });
+    await metadataBecomes(east, 'hooked', { annotations: { 'example.com/plan': 'silver' } });
+    await east.patch('Namespace/hooked', { metadata: { annotations: { 'example.com/plan': 'platinum' } } });
+    await metadataBecomes(east, 'hooked', { annotations: { 'example.com/plan': 'silver' } });
 
     status = 503;
-    await east.delete('hooked');
+    await east.remove('Namespace/hooked');
     await world.ready(KIND, 'hooked', 'RegistryDown');
-    expect((await east.read('hooked')).finalizers).toEqual([ownFinalizer('hooked')]);
+    expect((await metadataOf(east, 'hooked')).finalizers).toEqual([ownFinalizer('hooked')]);
     status = 200;
-    await east.become('hooked', { finalizers: [] });
+    await metadataBecomes(east, 'hooked', { finalizers: [] });
     expect(callsFor('hooked').at(-1)).toMatchObject({ action: 'deregister', id: 'id-hooked' });
     await world.remove(KIND, 'hooked');
   });
 
   test('a problem with 200 namespaces at once keeps the status small, and costs the hub few writes', async () => {
     const names = Array.from({ length: 200 }, (_, index) => `many-${index}`);
-    await Promise.all(names.map((name) => east.create(name, { policy: 'many', owner: 'everyone' })));
+    await Promise.all(
+      names.map((name) =>
+        east.create(`Namespace/${name}`, { metadata: { labels: { policy: 'many', owner: 'everyone' } } }),
+      ),
+    );
     const role = { apiVersion: 'rbac.authorization.k8s.io/v1', kind: 'ClusterRole' };
     await applyOnEast('many', { ownerFromLabel: { label: 'owner', ...role } });
     await world.ready(KIND, 'many', 'OwnerMissing');
@@ -221,15 +245,15 @@ describe('on a target', () => {
     await world.ready(KIND, 'outage');
     proxy.cut();
     await world.ready(KIND, 'outage', 'TargetNotReady');
-    await east.create('outage', { policy: 'outage' });
+    await east.create('Namespace/outage', { metadata: { labels: { policy: 'outage' } } });
     proxy.restore();
-    await east.become('outage', { finalizers: [finalizer] });
+    await metadataBecomes(east, 'outage', { finalizers: [finalizer] });
 
     await world.hub.kubectl(['label', 'target', 'east', 'env=dev', '--overwrite']);
-    await east.become('outage', { finalizers: [] });
+    await metadataBecomes(east, 'outage', { finalizers: [] });
     await applyOnEast('outage', { targets: { names: ['east', 'west'] }, finalizer });
     await world.ready(KIND, 'outage', 'TargetMissing');
-    await east.become('outage', { finalizers: [finalizer] });
+    await metadataBecomes(east, 'outage', { finalizers: [finalizer] });
 
     proxy.cut();
     await world.hub.kubectl(['delete', KIND, 'outage', '--wait=false']);
@@ -240,14 +264,14 @@ describe('on a target', () => {
     });
     proxy.restore();
     await world.remove(KIND, 'outage');
-    expect((await east.read('outage')).finalizers).toBeUndefined();
+    expect((await metadataOf(east, 'outage')).finalizers).toBeUndefined();
   });
 
   test('deleting a Target lets its policy go, and an Event says what was left', async () => {
     await world.apply('Target', 'east-again', {
       kubeconfigSecret: (await world.get('Target', 'east')).spec.kubeconfigSecret,
     });
-    await east.create('left-behind', { policy: 'left-behind' });
+    await east.create('Namespace/left-behind', { metadata: { labels: { policy: 'left-behind' } } });
     await applyOnEast('left-behind', { targets: { names: ['east-again'] }, finalizer: 'example.com/left' });
     await world.ready(KIND, 'left-behind');
     await world.remove('Target', 'east-again');
@@ -258,7 +282,7 @@ describe('on a target', () => {
       fieldSelector: 'reason=FinalizersLeft',
     });
     expect(events).toMatchObject([{ involvedObject: { name: 'left-behind' } }]);
-    expect((await east.read('left-behind')).finalizers).toEqual(['example.com/left']);
+    expect((await metadataOf(east, 'left-behind')).finalizers).toEqual(['example.com/left']);
   });
 
   test.each([
@@ -292,35 +316,35 @@ describe.skipIf(!existsSync(WORKSPACE_CRD))('examples/kubesphere (skipped withou
     await world.hub.kubectl(['wait', '--for=condition=Established', '-f', WORKSPACE_CRD]);
     // The garbage collector looks for new kinds only twice a minute, so it starts after the CRD.
     await world.hub.startControllerManager(['namespace-controller', 'garbage-collector-controller']);
-    await hub.create(CONTROLS);
+    await hub.create(`Namespace/${CONTROLS}`);
   });
 
   test('namespaces get the finalizer, the label and a late Workspace, and take their routers with them', async () => {
     // This one was deleted after the old controller had stopped.
-    await hub.create('left', {}, { finalizers: [FINALIZER] });
-    await hub.delete('left');
-    await hub.create('shop', { 'kubesphere.io/workspace': 'retail' });
-    await hub.create('blog');
+    await hub.create('Namespace/left', { metadata: { labels: {}, finalizers: [FINALIZER] } });
+    await hub.remove('Namespace/left');
+    await hub.create('Namespace/shop', { metadata: { labels: { 'kubesphere.io/workspace': 'retail' } } });
+    await hub.create('Namespace/blog');
     await addRouter('shop', ['service', 'deployment']);
     await addRouter('blog', ['deployment']);
     await addRouter('left', ['service']);
     await addRouter('other', ['service']);
 
     await world.hub.kubectl(['apply', '-f', 'examples/kubesphere/']);
-    await hub.become('shop', { finalizers: [FINALIZER], labels: { 'kubesphere.io/namespace': 'shop' } });
+    await metadataBecomes(hub, 'shop', { finalizers: [FINALIZER], labels: { 'kubesphere.io/namespace': 'shop' } });
     await world.ready(KIND, 'kubesphere', 'OwnerMissing');
     const { uid } = (await create(world.hub, workspace('retail'))).metadata;
     const owner = { ...workspace('retail'), uid, controller: true, blockOwnerDeletion: true };
-    await hub.become('shop', { ownerReferences: [owner] });
+    await metadataBecomes(hub, 'shop', { ownerReferences: [owner] });
     await world.ready(KIND, 'kubesphere');
     for (const name of ['default', 'kube-system', 'kubeferry-system', CONTROLS]) {
-      expect((await hub.read(name)).finalizers).toBeUndefined();
+      expect((await metadataOf(hub, name)).finalizers).toBeUndefined();
     }
 
-    await hub.delete('blog');
+    await hub.remove('Namespace/blog');
     await world.hub.api.delete(workspace('retail'), { uid });
     for (const name of ['shop', 'blog', 'left'])
-      await eventually(async () => expect(await hub.read(name)).toBeUndefined());
+      await eventually(async () => expect(await metadataOf(hub, name)).toBeUndefined());
     expect(await routers()).toEqual(['service/kubesphere-router-other']);
   });
 
@@ -368,13 +392,13 @@ describe.skipIf(!existsSync(WORKSPACE_CRD))('examples/kubesphere (skipped withou
       for (const call of ['POST /v1/runtimes/credentials', 'POST /v1/runtimes', 'DELETE /v1/runtimes']) {
         openPitrix.loseReplies.add(call);
       }
-      await hub.create('apps');
+      await hub.create('Namespace/apps');
       await eventually(async () =>
-        expect((await hub.read('apps')).annotations[ownFinalizer('kubesphere')]).toContain('runtime-'),
+        expect((await metadataOf(hub, 'apps')).annotations[ownFinalizer('kubesphere')]).toContain('runtime-'),
       );
       await world.ready(KIND, 'kubesphere');
       expect(runtimesIn('apps')).toMatchObject([{ name: 'apps', status: 'active' }]);
-      expect((await hub.read('apps')).annotations.openpitrix_runtime).toBe(runtimesIn('apps')[0].runtime_id);
+      expect((await metadataOf(hub, 'apps')).annotations.openpitrix_runtime).toBe(runtimesIn('apps')[0].runtime_id);
       expect(openPitrix.credentials).toHaveLength(3);
 
       const rotated = `${world.hub.kubeconfig}# rotated\n`;
@@ -382,11 +406,11 @@ describe.skipIf(!existsSync(WORKSPACE_CRD))('examples/kubesphere (skipped withou
       await eventually(() => expect(openPitrix.credentials[2].runtime_credential_content).toBe(rotated));
 
       openPitrix.down = true;
-      await hub.delete('apps');
+      await hub.remove('Namespace/apps');
       await world.ready(KIND, 'kubesphere', 'OpenPitrixUnavailable');
-      expect((await hub.read('apps')).finalizers).toEqual([FINALIZER]);
+      expect((await metadataOf(hub, 'apps')).finalizers).toEqual([FINALIZER]);
       openPitrix.down = false;
-      await hub.become('apps', { finalizers: [] });
+      await metadataBecomes(hub, 'apps', { finalizers: [] });
       mend();
       expect(runtimesIn('apps')).toMatchObject([{ status: 'deleted' }]);
       expect([...openPitrix.loseReplies, ...openPitrix.violations]).toEqual([]);
@@ -394,10 +418,10 @@ describe.skipIf(!existsSync(WORKSPACE_CRD))('examples/kubesphere (skipped withou
     });
 
     test("an edited annotation cannot delete someone else's runtime", async () => {
-      await hub.create('twin', {}, { annotations: { openpitrix_runtime: 'twin' } });
+      await hub.create('Namespace/twin', { metadata: { labels: {}, annotations: { openpitrix_runtime: 'twin' } } });
       await world.ready(KIND, 'kubesphere', 'StaleRuntime');
-      await hub.delete('twin');
-      await hub.become('twin', { finalizers: [] });
+      await hub.remove('Namespace/twin');
+      await metadataBecomes(hub, 'twin', { finalizers: [] });
       expect(runtimesIn('twin')).toMatchObject([{ status: 'active' }]);
       expect(JSON.stringify(world.logs)).not.toContain(LOGIN.client_secret);
     });
@@ -405,10 +429,10 @@ describe.skipIf(!existsSync(WORKSPACE_CRD))('examples/kubesphere (skipped withou
 
   test('deleting the example, roles and all, lifts the finalizers and leaves the rest', async () => {
     await create(world.hub, workspace('kept'));
-    await hub.create('kept', { 'kubesphere.io/workspace': 'kept' });
-    await hub.become('kept', { finalizers: [FINALIZER], ownerReferences: [{ name: 'kept' }] });
+    await hub.create('Namespace/kept', { metadata: { labels: { 'kubesphere.io/workspace': 'kept' } } });
+    await metadataBecomes(hub, 'kept', { finalizers: [FINALIZER], ownerReferences: [{ name: 'kept' }] });
     await world.hub.kubectl(['delete', '-f', 'examples/kubesphere/']);
-    const metadata = await hub.read('kept');
+    const metadata = await metadataOf(hub, 'kept');
     expect(metadata.finalizers).toBeUndefined();
     expect(metadata).toMatchObject({
       labels: { 'kubesphere.io/namespace': 'kept' },
@@ -419,16 +443,16 @@ describe.skipIf(!existsSync(WORKSPACE_CRD))('examples/kubesphere (skipped withou
 
 test('uninstall lifts the finalizers with no pipeline, and says so when a target keeps it from that', async () => {
   const finalizer = 'example.com/last';
-  await east.create('last', { policy: 'last' });
-  await hub.create('last', { policy: 'last' });
+  await east.create('Namespace/last', { metadata: { labels: { policy: 'last' } } });
+  await hub.create('Namespace/last', { metadata: { labels: { policy: 'last' } } });
   await applyOnEast('last', { finalizer });
   await world.apply(KIND, 'last-on-hub', { selector: { matchLabels: { policy: 'last' } }, finalizer });
-  for (const cluster of [east, hub]) await cluster.become('last', { finalizers: [finalizer] });
+  for (const cluster of [east, hub]) await metadataBecomes(cluster, 'last', { finalizers: [finalizer] });
   await world.stop();
 
   world.targets.east.proxy.cut();
   expect(await world.cli(['uninstall'])).toMatchObject({ code: 1, stderr: expect.stringContaining('last on east') });
   world.targets.east.proxy.restore();
   expect(await world.cli(['uninstall'])).toMatchObject({ code: 0 });
-  for (const cluster of [east, hub]) expect((await cluster.read('last')).finalizers).toBeUndefined();
+  for (const cluster of [east, hub]) expect((await metadataOf(cluster, 'last')).finalizers).toBeUndefined();
 });

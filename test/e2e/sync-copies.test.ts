@@ -4,7 +4,8 @@ import { describe, expect, onTestFinished, test } from 'vitest';
 import { CONFIG_MAP, NAMESPACE, refOf, SECRET } from '../../shared/api/object.ts';
 import { eventually } from '../support/eventually.ts';
 import { mutateDeployments } from '../support/mutating-webhook.ts';
-import { destroy, encoded, eventAbout, readyMessage, scene, widgetCrd } from '../support/scene.ts';
+import { encoded, openCrd, readyMessage } from '../support/objects.ts';
+import { secretSync } from '../support/secret-sync.ts';
 import { useWorld } from '../support/world.ts';
 
 const world = useWorld({
@@ -33,8 +34,8 @@ const content = ({ metadata: _metadata, status: _status, ...rest }) => rest;
 describe('what arrives', () => {
   test('equals what was sent, field for field', async () => {
     const { a } = world.targets;
-    const s = await scene(world, 'fidelity', { on: [a] });
-    for (const { api } of [world.hub, a]) await api.create(widgetCrd('gadgets', 'Gadget'));
+    const s = await secretSync(world, 'fidelity', { on: [a] });
+    for (const { api } of [world.hub, a]) await api.create(openCrd('example.com', 'Gadget', 'gadgets'));
     const binary = Buffer.from(Array.from({ length: 256 }, (_, byte) => byte)).toString('base64');
     const metadata = {
       name: 'x',
@@ -76,7 +77,7 @@ describe('what arrives', () => {
     ];
     const sources = [];
     for (const object of objects) sources.push(await eventually(() => s.put(object)));
-    await s.sync({ sources: sourcesFor(sources) });
+    await s.apply({ sources: sourcesFor(sources) });
 
     expect((await s.ready()).status).toMatchObject({ sources: 7, synced: 7, waiting: 0, failed: 0 });
     for (const source of sources) {
@@ -91,7 +92,7 @@ describe('what arrives', () => {
 
   test("never includes a token for the hub's own API", async () => {
     const { a } = world.targets;
-    const s = await scene(world, 'hub-token', { on: [a] });
+    const s = await secretSync(world, 'hub-token', { on: [a] });
     const account = await s.put({
       apiVersion: 'v1',
       kind: 'ServiceAccount',
@@ -100,7 +101,7 @@ describe('what arrives', () => {
     });
     const metadata = { annotations: { 'kubernetes.io/service-account.name': 'robot' } };
     await s.putSecret({ token: 'hub-token' }, { metadata, type: 'kubernetes.io/service-account-token' });
-    await s.sync({ sources: [refOf(account), s.secretRef()] });
+    await s.apply({ sources: [refOf(account), s.secretRef()] });
 
     expect(readyMessage(await s.ready('HubCredential'))).toMatch(
       /Secret hub-token\/s is a token for the hub's own API/,
@@ -114,14 +115,14 @@ describe('what arrives', () => {
 
   test('can be a 900 KiB Secret, and carries no last-applied annotation', async () => {
     const { a } = world.targets;
-    const s = await scene(world, 'large', { on: [a] });
+    const s = await secretSync(world, 'large', { on: [a] });
     const large = { blob: randomBytes(450 * 1024).toString('hex') };
     await s.putSecret(large, { name: 'large' });
     await world.hub.kubectl(
       ['apply', '-f', '-'],
       JSON.stringify({ ...SECRET, metadata: { name: 's', namespace: s.name }, stringData: { k: 'v' } }),
     );
-    await s.sync();
+    await s.apply();
 
     for (const copy of [await s.holds(a, large, 'large'), await s.holds(a, { k: 'v' })]) {
       expect(Object.keys(copy.metadata.annotations).filter((key) => !key.startsWith('kubeferry.dev/'))).toEqual([]);
@@ -130,11 +131,11 @@ describe('what arrives', () => {
 
   test("has no owner from the hub, so the target's garbage collector leaves it", async () => {
     const { a } = world.targets;
-    const s = await scene(world, 'owned', { on: [a] });
+    const s = await secretSync(world, 'owned', { on: [a] });
     const owner = await s.put({ ...CONFIG_MAP, metadata: { name: 'owner' } });
     const metadata = { ownerReferences: [{ ...CONFIG_MAP, name: 'owner', uid: owner.metadata.uid }] };
     await s.putSecret({ k: 'v' }, { metadata });
-    await s.sync();
+    await s.apply();
     const copy = await s.holds(a, { k: 'v' });
 
     // The collector does take an object that keeps such an owner.
@@ -146,7 +147,7 @@ describe('what arrives', () => {
 
   test('loses the tracking marks of other tools, but not pod selectors', async () => {
     const { a } = world.targets;
-    const s = await scene(world, 'tracked', { on: [a] });
+    const s = await secretSync(world, 'tracked', { on: [a] });
     const podLabels = { 'app.kubernetes.io/instance': 'web' };
     const labels = {
       ...podLabels,
@@ -160,7 +161,7 @@ describe('what arrives', () => {
       'meta.helm.sh/release-name': 'web',
     };
     const source = await s.put(deployment({ name: 'web', labels, annotations }, podLabels));
-    await s.sync({ sources: sourcesFor([source]) });
+    await s.apply({ sources: sourcesFor([source]) });
     await s.ready();
 
     const copy = await a.api.get(refOf(source));
@@ -171,7 +172,7 @@ describe('what arrives', () => {
 
   test('gets its own selector, address and node port from the target', async () => {
     const { a } = world.targets;
-    const s = await scene(world, 'assigned', { on: [a] });
+    const s = await secretSync(world, 'assigned', { on: [a] });
     const service = (name, spec) =>
       s.put({ apiVersion: 'v1', kind: 'Service', metadata: { name }, spec: { ports: [{ port: 80 }], ...spec } });
     const template = { spec: { ...pod().spec, restartPolicy: 'Never' } };
@@ -195,7 +196,7 @@ describe('what arrives', () => {
       },
       a,
     );
-    await s.sync({ sources: sourcesFor([job, plain, headless, exposed]) });
+    await s.apply({ sources: sourcesFor([job, plain, headless, exposed]) });
     await s.ready();
 
     const [jobCopy, plainCopy, headlessCopy, exposedCopy] = await Promise.all(
@@ -215,7 +216,7 @@ describe('a change', () => {
     'removes what the source dropped and keeps what others added, on a copy that we %s',
     async (origin) => {
       const { a } = world.targets;
-      const s = await scene(world, `merge-${origin}`, { on: [a] });
+      const s = await secretSync(world, `merge-${origin}`, { on: [a] });
       const metadata = { labels: { x: '1', y: '1' } };
       if (origin === 'adopted')
         await a.api.create(
@@ -223,7 +224,7 @@ describe('a change', () => {
           { fieldManager: 'earlier' },
         );
       await s.putSecret({ x: '1', y: '1' }, { metadata });
-      await s.sync({ existing: 'AdoptIfIdentical' });
+      await s.apply({ existing: 'AdoptIfIdentical' });
       await s.ready();
       await a.api.patch(
         s.secretRef(),
@@ -241,9 +242,9 @@ describe('a change', () => {
 
   test('by hand on a target is repaired: an edit, a removed key, removed marks, a deletion', async () => {
     const { a } = world.targets;
-    const s = await scene(world, 'drift', { on: [a] });
+    const s = await secretSync(world, 'drift', { on: [a] });
     await s.putSecret({ x: '1', y: '1' });
-    await s.sync();
+    await s.apply();
     await s.ready();
     for (const patch of [
       { data: encoded({ x: 'bad' }) },
@@ -253,55 +254,55 @@ describe('a change', () => {
       await a.api.patch(s.secretRef(), patch, { fieldManager: 'someone' });
       expect((await s.holds(a, { x: '1', y: '1' })).metadata.labels).toHaveProperty(['kubeferry.dev/installation']);
     }
-    await destroy(a, s.secretRef());
+    await a.remove(s.secretRef());
     await s.holds(a, { x: '1', y: '1' });
   });
 
   test('of an immutable field is reported, with one dead letter, and made under Recreate', async () => {
     const { a } = world.targets;
-    const s = await scene(world, 'retyped', { on: [a] });
+    const s = await secretSync(world, 'retyped', { on: [a] });
     await s.putSecret({ k: 'v' });
-    await s.sync();
+    await s.apply();
     await s.ready();
     await world.stop();
-    await destroy(world.hub, s.secretRef());
+    await world.hub.remove(s.secretRef());
     const tls = { 'tls.crt': 'c', 'tls.key': 'k' };
     await s.putSecret(tls, { type: 'kubernetes.io/tls' });
     await world.start();
 
     expect(readyMessage(await s.ready('Immutable'))).toMatch(/type cannot be changed in place.*Recreate/);
-    expect((await eventAbout(world, 's', 'Immutable', s.name)).type).toBe('Warning');
+    expect((await world.hub.event(`Secret/${s.name}/s`, 'Immutable')).type).toBe('Warning');
     await world.resync();
     const dead = await world.queueDepth('dead');
     await world.resync();
     expect([dead > 0, await world.queueDepth('dead')]).toEqual([true, dead]);
     expect((await s.holds(a, { k: 'v' })).type).toBe('Opaque');
-    await s.sync({ immutable: 'Recreate' });
+    await s.apply({ immutable: 'Recreate' });
     expect((await s.holds(a, tls)).type).toBe('kubernetes.io/tls');
   });
 
   test('to an immutable copy is undone under Recreate, but an invalid replacement never costs the old one', async () => {
     const { a } = world.targets;
-    const s = await scene(world, 'frozen', { on: [a] });
+    const s = await secretSync(world, 'frozen', { on: [a] });
     await s.putSecret({ k: 'right' }, { immutable: true });
-    await s.sync({ immutable: 'Recreate' });
+    await s.apply({ immutable: 'Recreate' });
     const { labels, annotations } = (await s.holds(a, { k: 'right' })).metadata;
     await s.ready();
     await world.stop();
-    await destroy(a, s.secretRef());
+    await a.remove(s.secretRef());
     await s.putSecret({ k: 'wrong' }, { immutable: true, metadata: { labels, annotations }, on: a });
     await world.start();
     const replaced = await s.holds(a, { k: 'right' });
 
     // A TLS Secret needs tls.crt and tls.key.
-    await s.sync({ immutable: 'Recreate', overrides: [{ merge: { type: 'kubernetes.io/tls' } }] });
+    await s.apply({ immutable: 'Recreate', overrides: [{ merge: { type: 'kubernetes.io/tls' } }] });
     await s.ready('Invalid');
     expect((await a.api.get(s.secretRef())).metadata.uid).toBe(replaced.metadata.uid);
   });
 
   test("by the target's admission is no drift, but a real fight over a field is reported and slowed", async () => {
     const { a } = world.targets;
-    const s = await scene(world, 'admission', { on: [a] });
+    const s = await secretSync(world, 'admission', { on: [a] });
     const containers = '/spec/template/spec/containers';
     await mutateDeployments(a, s.name, ({ spec }) => [
       { op: 'replace', path: `${containers}/0/image`, value: 'mirror.example.com/app:1' },
@@ -314,7 +315,7 @@ describe('a change', () => {
       expect((await a.api.create(probe, { dryRun: true })).spec.template.spec.containers).toHaveLength(2),
     );
     const source = await s.put(deployment({ name: 'web' }));
-    await s.sync({ sources: sourcesFor([source]) });
+    await s.apply({ sources: sourcesFor([source]) });
     await s.ready();
     await a.api.patch(
       refOf(source),
@@ -344,9 +345,9 @@ describe('a change', () => {
 
   test('costs one write per target and at most two Delivery writes, and at rest nothing is written', async () => {
     const { a, b } = world.targets;
-    const s = await scene(world, 'cost');
+    const s = await secretSync(world, 'cost');
     await s.putSecret({ k: '1' });
-    await s.sync();
+    await s.apply();
     await s.ready();
     await world.settle();
     const audited = async ({ auditLogPath }) =>
@@ -389,28 +390,28 @@ describe('a change', () => {
 describe('ownership', () => {
   test("a stranger's object is untouched and reported, and the copy appears once it has gone", async () => {
     const { a, b } = world.targets;
-    const s = await scene(world, 'stranger');
+    const s = await secretSync(world, 'stranger');
     const stranger = await s.putSecret({ k: 'theirs' }, { on: a });
     await s.putSecret({ k: 'ours' });
-    await s.sync({ existing: 'AdoptIfIdentical' });
+    await s.apply({ existing: 'AdoptIfIdentical' });
 
     const sync = await s.ready('AlreadyExists');
     expect(readyMessage(sync)).toMatch(/Secret stranger\/s on a has other content and was left alone/);
     expect(await world.hub.kubectl(['get', 'sync', s.name])).toMatch(
       /SYNCED +WAITING +FAILED.*\nstranger +False +1 +2 +1 +1 +0 /,
     );
-    await eventAbout(world, 's', 'AlreadyExists', s.name);
+    await world.hub.event(`Secret/${s.name}/s`, 'AlreadyExists');
     await s.holds(b, { k: 'ours' });
     expect(await a.api.get(s.secretRef())).toEqual(stranger);
 
-    await destroy(a, s.secretRef());
+    await a.remove(s.secretRef());
     await s.holds(a, { k: 'ours' });
     await s.ready();
   });
 
   test('an object with more in it than the source is not identical', async () => {
     const { a } = world.targets;
-    const s = await scene(world, 'superset', { on: [a] });
+    const s = await secretSync(world, 'superset', { on: [a] });
     const policy = (spec) => ({
       apiVersion: 'networking.k8s.io/v1',
       kind: 'NetworkPolicy',
@@ -418,17 +419,17 @@ describe('ownership', () => {
       spec,
     });
     const stranger = await s.put(policy({ podSelector: { matchLabels: { app: 'db' } }, ingress: [{}] }), a);
-    await s.sync({ sources: [refOf(await s.put(policy({ podSelector: {} })))], existing: 'AdoptIfIdentical' });
+    await s.apply({ sources: [refOf(await s.put(policy({ podSelector: {} })))], existing: 'AdoptIfIdentical' });
     await s.ready('AlreadyExists');
     expect(await a.api.get(refOf(stranger))).toEqual(stranger);
   });
 
   test("deleting a Sync never deletes the stranger's object that it was waiting on", async () => {
     const { a } = world.targets;
-    const s = await scene(world, 'bystander', { on: [a] });
+    const s = await secretSync(world, 'bystander', { on: [a] });
     const stranger = await s.putSecret({ k: 'theirs' }, { on: a });
     await s.putSecret({ k: 'ours' });
-    await s.sync();
+    await s.apply();
     await s.ready('AlreadyExists');
     await world.remove('Sync', s.name);
     expect(await a.api.get(s.secretRef())).toEqual(stranger);
@@ -436,13 +437,13 @@ describe('ownership', () => {
 
   test('of two Syncs that claim one place the second waits, even under Overwrite, and takes over when the first goes', async () => {
     const { a } = world.targets;
-    const first = await scene(world, 'first', { on: [a] });
-    const second = await scene(world, 'second', { on: [a] });
+    const first = await secretSync(world, 'first', { on: [a] });
+    const second = await secretSync(world, 'second', { on: [a] });
     await first.putSecret({ k: 'first' });
     await second.putSecret({ k: 'second' });
-    await first.sync();
+    await first.apply();
     await first.ready();
-    await second.sync({ namespace: { name: 'first' }, existing: 'Overwrite' });
+    await second.apply({ namespace: { name: 'first' }, existing: 'Overwrite' });
 
     expect(readyMessage(await second.ready('OwnedElsewhere'))).toContain('belongs to Sync/first');
     await first.holds(a, { k: 'first' });
@@ -452,9 +453,9 @@ describe('ownership', () => {
 
   test('our own mark is reclaimed when the Delivery is lost', async () => {
     const { a } = world.targets;
-    const s = await scene(world, 'reclaim', { on: [a] });
+    const s = await secretSync(world, 'reclaim', { on: [a] });
     await s.putSecret({ k: 'v' });
-    await s.sync();
+    await s.apply();
     await s.ready();
     const copy = await a.api.get(s.secretRef());
     await world.hub.kubectl(['delete', 'deliveries', '-n', 'kubeferry-system', '-l', `kubeferry.dev/policy=${s.name}`]);
@@ -466,13 +467,13 @@ describe('ownership', () => {
 describe('a Sync', () => {
   test("follows its own spec, its sources' labels and its Targets' labels", async () => {
     const { a, b } = world.targets;
-    const s = await scene(world, 'follow');
+    const s = await secretSync(world, 'follow');
     const spec = {
       sources: [{ ...SECRET, selector: { matchLabels: { follow: 'yes' } } }],
       targets: { selector: { matchLabels: { env: 'prod' } } },
     };
     await s.putSecret({ k: 'v' }, { metadata: { labels: { follow: 'yes' } } });
-    await s.sync(spec);
+    await s.apply(spec);
     await s.holds(a, { k: 'v' });
 
     await world.hub.kubectl(['label', 'target', 'b', 'env=prod', '--overwrite']);
@@ -480,7 +481,7 @@ describe('a Sync', () => {
     await world.hub.kubectl(['label', 'target', 'b', 'env=dev', '--overwrite']);
     await s.holds(b, undefined);
 
-    await s.sync({ ...spec, namespace: { name: 'follow-moved', create: true } });
+    await s.apply({ ...spec, namespace: { name: 'follow-moved', create: true } });
     await s.holds(a, undefined);
     const moved = { ...s.secretRef(), namespace: 'follow-moved' };
     expect(await a.api.get(moved)).toBeDefined();
@@ -490,37 +491,37 @@ describe('a Sync', () => {
 
   test('writes nothing while suspended, and catches up after', async () => {
     const { a } = world.targets;
-    const s = await scene(world, 'suspended', { on: [a] });
+    const s = await secretSync(world, 'suspended', { on: [a] });
     await s.putSecret({ k: '1' });
     await s.putSecret({ k: '1' }, { name: 'doomed' });
     await s.putSecret({ k: '1' }, { name: 'drifting' });
-    await s.sync();
+    await s.apply();
     await s.ready();
-    await s.sync({ suspend: true });
+    await s.apply({ suspend: true });
     await s.ready('Suspended');
     await s.putSecret({ k: '2' });
-    await destroy(world.hub, s.secretRef('doomed'));
-    await destroy(a, s.secretRef('drifting'));
+    await world.hub.remove(s.secretRef('doomed'));
+    await a.remove(s.secretRef('drifting'));
     await world.resync();
     expect(s.writesTo(a)).toHaveLength(3);
 
-    await s.sync();
+    await s.apply();
     await Promise.all([s.holds(a, { k: '2' }), s.holds(a, undefined, 'doomed'), s.holds(a, { k: '1' }, 'drifting')]);
   });
 
   test('keeps Namespaces unless told otherwise, and anything under deletion: Keep', async () => {
     const { a } = world.targets;
-    const s = await scene(world, 'kept', { on: [] });
+    const s = await secretSync(world, 'kept', { on: [] });
     await s.putSecret({ k: 'v' });
     await s.putSecret({ k: 'v' }, { name: 'stays' });
     const targets = { names: ['a'] };
-    await s.sync({ targets, sources: [{ ...NAMESPACE, name: s.name }, s.secretRef()] });
+    await s.apply({ targets, sources: [{ ...NAMESPACE, name: s.name }, s.secretRef()] });
     await s.ready();
     await world.remove('Sync', s.name);
     expect(await s.secretsOn(a)).toEqual([]);
     expect((await a.api.get({ ...NAMESPACE, name: s.name })).status.phase).toBe('Active');
 
-    await s.sync({ targets, sources: [s.secretRef('stays')], deletion: 'Keep' });
+    await s.apply({ targets, sources: [s.secretRef('stays')], deletion: 'Keep' });
     await s.ready();
     await world.remove('Sync', s.name);
     expect(await s.secretsOn(a)).toHaveLength(1);
@@ -528,13 +529,13 @@ describe('a Sync', () => {
 
   test('with a finalizer holds the source until its copies are gone, and lifts it when deleted', async () => {
     const { a } = world.targets;
-    const s = await scene(world, 'finalized', { on: [a] });
+    const s = await secretSync(world, 'finalized', { on: [a] });
     await s.putSecret({ k: 'v' });
     await s.putSecret({ k: 'v' }, { name: 'other' });
-    await s.sync({ finalizer: 'example.com/copies' });
+    await s.apply({ finalizer: 'example.com/copies' });
     await s.ready();
     await a.api.patch(s.secretRef(), { metadata: { finalizers: ['example.com/local'] } }, { fieldManager: 'someone' });
-    await destroy(world.hub, s.secretRef());
+    await world.hub.remove(s.secretRef());
     await s.ready('Terminating');
     expect((await world.hub.api.get(s.secretRef())).metadata.finalizers).toEqual(['example.com/copies']);
 
@@ -546,22 +547,22 @@ describe('a Sync', () => {
 
   test('with a finalizer that the hub does not let it set names the permission, and copies nothing', async () => {
     const { a } = world.targets;
-    const s = await scene(world, 'unpermitted', { on: [a] });
+    const s = await secretSync(world, 'unpermitted', { on: [a] });
     const source = await s.put(deployment({ name: 'web' }));
-    await s.sync({ sources: [refOf(source)], finalizer: 'example.com/copies' });
+    await s.apply({ sources: [refOf(source)], finalizer: 'example.com/copies' });
     expect(readyMessage(await s.ready('Forbidden'))).toMatch(/on the hub: permission to patch deployments is missing/);
     expect(s.writesTo(a)).toEqual([]);
   });
 
   test('that moves its copies leaves the old ones where the rollout has not arrived', async () => {
     const { a, b } = world.targets;
-    const s = await scene(world, 'staged');
+    const s = await secretSync(world, 'staged');
     const rollout = { stages: [{ name: 'canary', targets: { names: ['a'] } }] };
     await s.putSecret({ k: 'v' });
-    await s.sync({ rollout });
+    await s.apply({ rollout });
     await s.ready();
     await b.api.create({ ...NAMESPACE, metadata: { name: 'staged-new' } });
-    await s.sync({ rollout, namespace: { name: 'staged-new' } });
+    await s.apply({ rollout, namespace: { name: 'staged-new' } });
     await s.holds(a, undefined);
     await world.settle();
     expect(await s.secretsOn(b)).toHaveLength(1);
@@ -573,12 +574,12 @@ describe('a Sync', () => {
 
   test("never selects the Targets' credentials, or an explicit-only Target, by accident", async () => {
     const { a, b } = world.targets;
-    const s = await scene(world, 'careful');
+    const s = await secretSync(world, 'careful');
     const explicitOnly = (value) => world.register('b', { explicitOnly: value });
     await explicitOnly(true);
     onTestFinished(() => explicitOnly(false));
     await s.putSecret({ k: 'v' }, { metadata: { labels: { 'kubeferry.dev/target-credentials': 'true' } } });
-    await s.sync({
+    await s.apply({
       sources: [{ ...SECRET, selector: { matchLabels: { 'kubeferry.dev/target-credentials': 'true' } } }],
       targets: { all: true },
     });
@@ -657,9 +658,9 @@ describe('bad input', () => {
     ],
   ])('with a wrong %s copies nothing, and status names the field', async (what, source, reason, message) => {
     const { a } = world.targets;
-    const s = await scene(world, `bad-${what}`, { on: [a] });
+    const s = await secretSync(world, `bad-${what}`, { on: [a] });
     await s.putSecret({ k: 'v' });
-    await s.sync({ sources: [source] });
+    await s.apply({ sources: [source] });
     expect(readyMessage(await s.ready(reason))).toMatch(message);
     expect(await s.secretsOn(a)).toEqual([]);
   });

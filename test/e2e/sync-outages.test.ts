@@ -8,8 +8,9 @@ import { DELIVERIES } from '../../shared/delivery/inventory/deliveries.ts';
 import { writeStatus } from '../../shared/kube/updates.ts';
 import { createContextFactory } from '../../shared/runtime/context.ts';
 import { eventually } from '../support/eventually.ts';
+import { openCrd, readyMessage } from '../support/objects.ts';
 import { startProxy } from '../support/proxy.ts';
-import { destroy, eventAbout, readyMessage, scene, widgetCrd } from '../support/scene.ts';
+import { secretSync } from '../support/secret-sync.ts';
 import { useWorld } from '../support/world.ts';
 
 const world = useWorld({ targets: { a: { controllerManager: ['namespace-controller'] }, b: {} } });
@@ -38,14 +39,14 @@ async function extraTarget(name, registration) {
 describe('removal', () => {
   test('never follows from an error on the hub', async () => {
     const { a } = world.targets;
-    const s = await scene(world, 'hub-errors', { on: [a] });
-    await world.hub.api.create(widgetCrd('sprockets', 'Sprocket'));
-    await a.api.create(widgetCrd('sprockets', 'Sprocket'));
+    const s = await secretSync(world, 'hub-errors', { on: [a] });
+    await world.hub.api.create(openCrd('example.com', 'Sprocket', 'sprockets'));
+    await a.api.create(openCrd('example.com', 'Sprocket', 'sprockets'));
     const sprocket = await eventually(() =>
       s.put({ apiVersion: 'example.com/v1', kind: 'Sprocket', metadata: { name: 'x' } }),
     );
     for (const name of many(3)) await s.putSecret({ k: 'v' }, { name });
-    await s.sync({ sources: [{ ...SECRET, namespace: s.name, all: true }, refOf(sprocket)] });
+    await s.apply({ sources: [{ ...SECRET, namespace: s.name, all: true }, refOf(sprocket)] });
     await s.ready();
     const before = uids(await s.secretsOn(a));
     const keys = (await deliveriesOf(s.name)).map(({ spec: { controller, key } }) => ({ controller, key }));
@@ -79,10 +80,10 @@ describe('removal', () => {
 
   test('of many copies by a misspelt selector is held until the typo is fixed', async () => {
     const { a, b } = world.targets;
-    const s = await scene(world, 'typo');
+    const s = await secretSync(world, 'typo');
     const metadata = { labels: { share: 'true' } };
     const selecting = (key) =>
-      s.sync({ sources: [{ ...SECRET, namespace: s.name, selector: { matchLabels: { [key]: 'true' } } }] });
+      s.apply({ sources: [{ ...SECRET, namespace: s.name, selector: { matchLabels: { [key]: 'true' } } }] });
     for (const name of many(6)) await s.putSecret({ k: '0' }, { name, metadata });
     await selecting('share');
     await s.ready();
@@ -98,7 +99,7 @@ describe('removal', () => {
       return sync;
     });
     expect(readyMessage(held)).toMatch(/12 copies are no longer selected.*kubeferry approve typo/);
-    await eventAbout(world, s.name, 'RemovalHeld');
+    await world.hub.event(`Sync/${s.name}`, 'RemovalHeld');
     await world.resync();
 
     await selecting('share');
@@ -109,10 +110,10 @@ describe('removal', () => {
 
   test('from an unlabelled namespace is counted whole, although its keys report one by one', async () => {
     const { a } = world.targets;
-    const s = await scene(world, 'unlabelled', { on: [a] });
+    const s = await secretSync(world, 'unlabelled', { on: [a] });
     for (const name of many(3)) await s.putSecret({ k: 'v' }, { name });
     await a.kubectl(['label', 'namespace', s.name, 'pull=yes']);
-    await s.sync({ maxRemovals: 2, namespace: { selector: { matchLabels: { pull: 'yes' } } } });
+    await s.apply({ maxRemovals: 2, namespace: { selector: { matchLabels: { pull: 'yes' } } } });
     await s.ready();
     await world.settle();
     const open = intercept(world.hub, ({ path }) => (path.endsWith(`/${s.name}/secrets/s2`) ? 'reset' : undefined));
@@ -126,9 +127,9 @@ describe('removal', () => {
 
   test('that is held goes ahead on approval, for that set alone', async () => {
     const { a, b } = world.targets;
-    const s = await scene(world, 'approved');
+    const s = await secretSync(world, 'approved');
     for (const name of many(3)) await s.putSecret({ k: 'v' }, { name });
-    const only = (...names) => s.sync({ maxRemovals: 2, targets: { names } });
+    const only = (...names) => s.apply({ maxRemovals: 2, targets: { names } });
     await only('a', 'b');
     await s.ready();
     expect(await world.cli(['approve', s.name])).toMatchObject({
@@ -154,12 +155,12 @@ describe('removal', () => {
 
   test('follows a deletion that nothing saw, and survives a stop halfway through', async () => {
     const { a, b } = world.targets;
-    const s = await scene(world, 'missed');
+    const s = await secretSync(world, 'missed');
     for (const name of many(4)) await s.putSecret({ k: 'v' }, { name });
-    await s.sync();
+    await s.apply();
     await s.ready();
     await world.stop();
-    for (const name of many(4)) await destroy(world.hub, s.secretRef(name));
+    for (const name of many(4)) await world.hub.remove(s.secretRef(name));
 
     // From the first delete on, nothing that the pipeline sends lands, as if it had died there.
     let dead = false;
@@ -182,15 +183,15 @@ describe('removal', () => {
 
   test('after a restore of the hub goes under the brake, since the sources may only be late', async () => {
     const { a } = world.targets;
-    const s = await scene(world, 'restored', { on: [a] });
+    const s = await secretSync(world, 'restored', { on: [a] });
     for (const name of many(2)) await s.putSecret({ k: 'v' }, { name });
-    await s.sync({ maxRemovals: 1 });
+    await s.apply({ maxRemovals: 1 });
     await s.ready();
     const before = uids(await s.secretsOn(a));
     await world.stop();
-    for (const name of many(2)) await destroy(world.hub, s.secretRef(name));
+    for (const name of many(2)) await world.hub.remove(s.secretRef(name));
     for (const delivery of await deliveriesOf(s.name)) {
-      await destroy(world.hub, delivery);
+      await world.hub.remove(delivery);
       await world.hub.api.create({
         ...delivery,
         metadata: { ...delivery.metadata, uid: undefined, resourceVersion: undefined },
@@ -206,7 +207,7 @@ describe('removal', () => {
 
   test('of a Sync leaves no Delivery, even one that is created too late and whose reply is lost', async () => {
     const { a } = world.targets;
-    const s = await scene(world, 'late-delivery', { on: [a] });
+    const s = await secretSync(world, 'late-delivery', { on: [a] });
     const removed = Promise.withResolvers();
     const restore = intercept(world.hub, async ({ method, body }) => {
       if (method !== 'POST' || !body.includes(`"policy":"Sync/${s.name}"`)) return;
@@ -214,7 +215,7 @@ describe('removal', () => {
       await world.remove('Sync', s.name).then(removed.resolve, removed.reject);
       return 'lose-reply';
     });
-    await s.sync();
+    await s.apply();
     await s.ready('SourceNotFound');
     await world.settle();
     await s.putSecret({ k: 'v' });
@@ -226,12 +227,12 @@ describe('removal', () => {
 
   test('is not stuck behind a target that has gone for good', async () => {
     const { a, b } = world.targets;
-    const s = await scene(world, 'gone');
+    const s = await secretSync(world, 'gone');
     await s.putSecret({ k: 'v' });
-    await s.sync({ finalizer: 'example.com/copies' });
+    await s.apply({ finalizer: 'example.com/copies' });
     await s.ready();
     a.proxy.cut();
-    await destroy(world.hub, s.secretRef());
+    await world.hub.remove(s.secretRef());
     await s.holds(b, undefined);
     await world.hub.kubectl(['delete', 'sync', s.name, '--wait=false']);
     await eventually(async () =>
@@ -242,7 +243,7 @@ describe('removal', () => {
     await world.remove('Sync', s.name);
     await s.holds(world.hub, undefined);
     expect(await deliveriesOf(s.name)).toEqual([]);
-    expect((await eventAbout(world, s.name, 'CopyLeftBehind')).message).toMatch(
+    expect((await world.hub.event(`Sync/${s.name}`, 'CopyLeftBehind')).message).toMatch(
       /Target a was deleted, so Secret gone\/s stays/,
     );
     expect(await s.secretsOn(a)).toHaveLength(1);
@@ -266,9 +267,9 @@ describe('a handler that has outlived its message', () => {
 
   test('queues its key again when it finds the Delivery changed after writing a copy', async () => {
     const { a } = world.targets;
-    const s = await scene(world, 'outlived', { on: [a] });
+    const s = await secretSync(world, 'outlived', { on: [a] });
     await s.putSecret({ k: 'old' });
-    await s.sync();
+    await s.apply();
     await s.ready();
     await world.settle();
     const { services, watcher } = world.pipeline;
@@ -294,9 +295,9 @@ describe('a handler that has outlived its message', () => {
 describe('a target', () => {
   test('that was cut off ends with the same uid and the newest value, and never steps back', async () => {
     const { a, b } = world.targets;
-    const s = await scene(world, 'cut');
+    const s = await secretSync(world, 'cut');
     await s.putSecret({ k: '1' });
-    await s.sync();
+    await s.apply();
     await s.ready();
     const first = await a.api.get(s.secretRef());
     const [{ spec }] = await deliveriesOf(s.name);
@@ -323,7 +324,7 @@ describe('a target', () => {
 
   test('that hangs is given up on once, gets a capped number of calls, and catches up unaided', async () => {
     const { a, b } = world.targets;
-    const s = await scene(world, 'hang');
+    const s = await secretSync(world, 'hang');
     const putAll = (k) => Promise.all(many(200).map((name) => s.putSecret({ k }, { name })));
     const allHold = (member, k) =>
       eventually(
@@ -331,7 +332,7 @@ describe('a target', () => {
         { timeoutMs: 120_000 },
       );
     await putAll('1');
-    await s.sync({ deletion: 'Keep' });
+    await s.apply({ deletion: 'Keep' });
     await Promise.all([allHold(a, '1'), allHold(b, '1')]);
     await s.ready();
     await world.settle();
@@ -355,12 +356,12 @@ describe('a target', () => {
 
   test('whose namespace is terminating waits, with no dead letter, and is then served', async () => {
     const { a } = world.targets;
-    const s = await scene(world, 'terminating', { on: [a] });
+    const s = await secretSync(world, 'terminating', { on: [a] });
     await s.putSecret({}, { name: 'anchor', metadata: { finalizers: ['example.com/hold'] }, on: a });
-    await destroy(a, { ...NAMESPACE, name: s.name });
+    await a.remove({ ...NAMESPACE, name: s.name });
     const dead = await world.queueDepth('dead');
     await s.putSecret({ k: 'v' });
-    await s.sync();
+    await s.apply();
     expect((await s.ready('NamespaceTerminating')).status).toMatchObject({ waiting: 1, failed: 0 });
 
     await a.api.patch(s.secretRef('anchor'), { metadata: { finalizers: null } });
@@ -371,8 +372,8 @@ describe('a target', () => {
 
   test('that is empty gets a custom resource that was handled before its CRD and its Namespace', async () => {
     const { b } = world.targets;
-    const s = await scene(world, 'ordering', { on: [] });
-    const crd = widgetCrd('cogs', 'Cog');
+    const s = await secretSync(world, 'ordering', { on: [] });
+    const crd = openCrd('example.com', 'Cog', 'cogs');
     const cog = {
       apiVersion: 'example.com/v1',
       kind: 'Cog',
@@ -380,7 +381,7 @@ describe('a target', () => {
       spec: { teeth: 12 },
     };
     // The kind is unknown on the hub too, at first.
-    await s.sync({ sources: [refOf(cog), refOf(crd), { ...NAMESPACE, name: s.name }], targets: { names: ['late'] } });
+    await s.apply({ sources: [refOf(cog), refOf(crd), { ...NAMESPACE, name: s.name }], targets: { names: ['late'] } });
     await s.ready('KindNotServed');
     await world.hub.api.create(crd);
     await eventually(() => s.put(cog));
@@ -402,7 +403,7 @@ describe('a target', () => {
 
   test('that is the hub under another URL never touches the source, and its copies are not sources', async () => {
     const { a } = world.targets;
-    const s = await scene(world, 'loop', { on: [a] });
+    const s = await secretSync(world, 'loop', { on: [a] });
     await using door = await startProxy(world.hub);
     await extraTarget('home', { kubeconfig: door.kubeconfig });
     expect((await world.ready('Target', 'home')).status.isHub).toBe(true);
@@ -412,10 +413,10 @@ describe('a target', () => {
       targets: { names: ['home', 'a'] },
       existing: 'Overwrite',
     };
-    await s.sync(spec);
+    await s.apply(spec);
     expect((await s.ready()).status.synced).toBe(1);
 
-    await s.sync({ ...spec, namespace: { name: 'loop-copies', create: true } });
+    await s.apply({ ...spec, namespace: { name: 'loop-copies', create: true } });
     await s.ready();
     await world.resync();
     expect((await s.ready()).status).toMatchObject({ sources: 1, synced: 2 });
@@ -425,36 +426,36 @@ describe('a target', () => {
   });
 
   test('that is the hub never has one source written over another', async () => {
-    const s = await scene(world, 'siblings', { on: [] });
+    const s = await secretSync(world, 'siblings', { on: [] });
     await extraTarget('siblings', { hub: true });
     await world.hub.api.create({ ...NAMESPACE, metadata: { name: 'siblings-team' } });
     const labels = { sibling: 'yes' };
     const own = await s.putSecret({ k: 'own' }, { metadata: { labels } });
     await s.putSecret({ k: 'team' }, { metadata: { labels, namespace: 'siblings-team' } });
     const sources = [{ ...SECRET, selector: { matchLabels: labels } }];
-    await s.sync({ sources, targets: { names: ['siblings'] }, namespace: { name: s.name }, existing: 'Overwrite' });
+    await s.apply({ sources, targets: { names: ['siblings'] }, namespace: { name: s.name }, existing: 'Overwrite' });
     expect(readyMessage(await s.ready('AlreadyExists'))).toContain('is itself a source');
     expect(await world.hub.api.get(s.secretRef())).toEqual(own);
   });
 
   test('can be the hub itself, with the rights that install gives', async () => {
-    const s = await scene(world, 'itself', { on: [] });
+    const s = await secretSync(world, 'itself', { on: [] });
     await extraTarget('itself', { hub: true });
     await s.putSecret({ k: 'v' });
-    await s.sync({ targets: { names: ['itself'] }, namespace: { name: 'itself-copies', create: true } });
+    await s.apply({ targets: { names: ['itself'] }, namespace: { name: 'itself-copies', create: true } });
     await s.ready();
     expect((await world.hub.api.get({ ...s.secretRef(), namespace: 'itself-copies' })).data).toEqual({ k: btoa('v') });
   });
 
   test('that is registered twice is served once, and keeps its copy when one name goes', async () => {
     const { b } = world.targets;
-    const s = await scene(world, 'twice', { on: [b] });
+    const s = await secretSync(world, 'twice', { on: [b] });
     await extraTarget('alias', { kubeconfig: b.proxy.kubeconfig });
     await eventually(async () => expect((await world.get('Target', 'b')).status.sameClusterAs).toEqual(['alias']));
     await s.putSecret({ k: 'v' });
-    await s.sync({ targets: { names: ['alias', 'b'] } });
+    await s.apply({ targets: { names: ['alias', 'b'] } });
     expect((await s.ready()).status).toMatchObject({ targets: 1, synced: 1 });
-    await s.sync({ targets: { names: ['alias'] } });
+    await s.apply({ targets: { names: ['alias'] } });
     await s.ready();
     await world.settle();
     expect([(await s.secretsOn(b)).length, deletesOn(b, s)]).toEqual([1, []]);
@@ -462,10 +463,10 @@ describe('a target', () => {
 
   test('whose credentials now lead to another cluster is filled again', async () => {
     const { a, b } = world.targets;
-    const s = await scene(world, 'rebuilt');
+    const s = await secretSync(world, 'rebuilt');
     await extraTarget('moving', { kubeconfig: a.proxy.kubeconfig });
     await s.putSecret({ k: 'v' });
-    await s.sync({ targets: { names: ['moving'] } });
+    await s.apply({ targets: { names: ['moving'] } });
     await s.holds(a, { k: 'v' });
     await addTarget(world.hub.api, { name: 'moving', kubeconfig: b.proxy.kubeconfig });
     await s.holds(b, { k: 'v' });
@@ -478,10 +479,10 @@ describe('a target', () => {
 
   test('with bad credentials says why, stops no other, and is served once they are replaced', async () => {
     const { a, b } = world.targets;
-    const s = await scene(world, 'credentials');
+    const s = await secretSync(world, 'credentials');
     await extraTarget('broken', { kubeconfig: 'users: [' });
     await s.putSecret({ k: 'v' });
-    await s.sync({ targets: { names: ['broken', 'b'] } });
+    await s.apply({ targets: { names: ['broken', 'b'] } });
     await s.holds(b, { k: 'v' });
     await world.ready('Target', 'broken', 'InvalidYaml');
     const replaceWith = (kubeconfig) => addTarget(world.hub.api, { name: 'broken', kubeconfig });
@@ -508,7 +509,7 @@ describe('a target', () => {
 
 test('an unreadable message goes to the dead-letter queue, and stops no other', async () => {
   const { a } = world.targets;
-  const s = await scene(world, 'garbage', { on: [a] });
+  const s = await secretSync(world, 'garbage', { on: [a] });
   const { client, urls } = world.pipeline.services.queue;
   await world.settle();
   const dead = await world.queueDepth('dead');
@@ -523,7 +524,7 @@ test('an unreadable message goes to the dead-letter queue, and stops no other', 
     );
   }
   await s.putSecret({ k: 'v' });
-  await s.sync();
+  await s.apply();
   await s.ready();
   await eventually(async () => expect(await world.queueDepth('dead')).toBe(dead + 3));
 });

@@ -3,7 +3,8 @@ import { HOST_CONTROL_PLANE, VIRTUAL_CONTROL_PLANE } from '../../infra/local/vir
 import { matchesSelector } from '../../shared/api/selector.ts';
 import { Names } from '../../shared/controllers/virtual/names.ts';
 import { eventually } from '../support/eventually.ts';
-import { aClaim, aPod, aVolume, base64, MANUAL, RUNNING, useKubelet, view } from '../support/virtual.ts';
+import { MANUAL, useKubelet } from '../support/kubelet.ts';
+import { aClaim, aPod, aVolume, base64, RUNNING } from '../support/objects.ts';
 import { useWorld } from '../support/world.ts';
 
 const world = useWorld({
@@ -13,14 +14,9 @@ const world = useWorld({
     'other-api': { controllerManager: ['serviceaccount-controller'] },
   },
 });
-useKubelet(world, 'east', 'node-1');
+useKubelet(world.targets.east, 'node-1');
 
-const [hub, host, team, other] = [
-  view(() => world.hub),
-  view(() => world.targets.east),
-  view(() => world.targets['team-api']),
-  view(() => world.targets['other-api']),
-];
+const [hub, host, team, other] = [world.hub, world.targets.east, world.targets['team-api'], world.targets['other-api']];
 const names = new Names('vc', 'team', false);
 const SECRET_VALUE = 'correct-horse-battery';
 
@@ -49,7 +45,7 @@ const forgetRequests = () => {
 beforeAll(async () => {
   await world.hub.kubectl(['apply', '-f', 'examples/virtual/virtual-cluster.yaml']);
   await world.ready('VirtualCluster', 'vc', 'NamespaceMissing');
-  await host.namespace('team');
+  await host.namespaceForPods('team');
   await world.ready('VirtualCluster', 'vc');
 });
 
@@ -101,7 +97,7 @@ describe('a Deployment with a ConfigMap, a Secret, a claim and a Service', () =>
     });
 
   test('becomes host pods with translated references, and turns Available', async () => {
-    await team.namespace('shop');
+    await team.namespaceForPods('shop');
     await host.create('PersistentVolume/disk-1', aVolume());
     await team.create('ConfigMap/shop/settings', { data: { MODE: 'fast' } });
     await team.create('Secret/shop/password', { data: { PASSWORD: base64(SECRET_VALUE) } });
@@ -245,7 +241,7 @@ describe('a Deployment with a ConfigMap, a Secret, a claim and a Service', () =>
 });
 
 describe('pods', () => {
-  beforeAll(() => team.namespace('pods', { tier: 'gold' }));
+  beforeAll(() => team.namespaceForPods('pods', { tier: 'gold' }));
   const creations = (name) =>
     world.targets.east
       .writes()
@@ -412,7 +408,7 @@ describe('pods', () => {
 });
 
 describe('services', () => {
-  beforeAll(() => team.namespace('net'));
+  beforeAll(() => team.namespaceForPods('net'));
   const ports = [{ port: 80 }];
 
   test('ports go down; node ports, external addresses and status come back', async () => {
@@ -488,7 +484,7 @@ describe('services', () => {
 });
 
 describe('what a tenant may not do', () => {
-  beforeAll(() => team.namespace('guard'));
+  beforeAll(() => team.namespaceForPods('guard'));
 
   test.each([
     ['Pod/guard/root', aPod({}, {}, { securityContext: { privileged: true } }), 'privileged mode .* HostAccess'],
@@ -558,7 +554,7 @@ describe('what a tenant may not do', () => {
   });
 
   test('two objects whose host names collide are reported, and the second takes over when the first goes', async () => {
-    await Promise.all([team.namespace('c'), team.namespace('b-x-c')]);
+    await Promise.all([team.namespaceForPods('c'), team.namespaceForPods('b-x-c')]);
     const forced = (owner) => ({
       metadata: { annotations: { 'vcluster.loft.sh/force-sync': 'true' } },
       data: { owner },
@@ -588,7 +584,7 @@ describe('two virtual clusters in one host namespace', () => {
     await world.register('other-api', { explicitOnly: true });
     await world.ready('VirtualCluster', 'second');
     for (const [owner, cluster] of Object.entries({ vc: team, second: other })) {
-      await Promise.all([cluster.namespace('front', { side: 'front' }), cluster.namespace('back')]);
+      await Promise.all([cluster.namespaceForPods('front', { side: 'front' }), cluster.namespaceForPods('back')]);
       await cluster.create('ConfigMap/front/settings', { data: { owner } });
       for (const [namespace, name, labels] of pods) {
         await cluster.create(

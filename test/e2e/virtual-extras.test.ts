@@ -5,14 +5,14 @@ import { violationsOf } from '../../shared/controllers/virtual/extras/pod-securi
 import { Names } from '../../shared/controllers/virtual/names.ts';
 import { packageChart, serveChart } from '../support/charts.ts';
 import { eventually } from '../support/eventually.ts';
+import { aPod, base64 } from '../support/objects.ts';
 import { podsForAdmission } from '../support/pod-arbitraries.ts';
-import { aPod, base64, view } from '../support/virtual.ts';
 import { useWorld } from '../support/world.ts';
 
 const world = useWorld({ targets: { host: {}, tenant: { explicitOnly: true } } });
-const host = view(() => world.targets.host);
-const virtual = view(() => world.targets.tenant);
-const hub = view(() => world.hub);
+const host = world.targets.host;
+const virtual = world.targets.tenant;
+const hub = world.hub;
 
 const CONTROLLED_BY = 'vcluster.loft.sh/controlled-by';
 const BASE = { virtual: 'tenant', host: 'host', namespace: 'team' };

@@ -2,7 +2,8 @@ import { beforeAll, describe, expect, test } from 'vitest';
 import { HOST_CONTROL_PLANE } from '../../infra/local/virtual-sandbox.ts';
 import { Names } from '../../shared/controllers/virtual/names.ts';
 import { eventually } from '../support/eventually.ts';
-import { aClaim, aPod, aVolume, RUNNING, useKubelet, view } from '../support/virtual.ts';
+import { useKubelet } from '../support/kubelet.ts';
+import { aClaim, aPod, aVolume, RUNNING } from '../support/objects.ts';
 import { useWorld } from '../support/world.ts';
 
 const controllerManager = [
@@ -18,9 +19,9 @@ const world = useWorld({
     guest: { controllerManager, explicitOnly: true },
   },
 });
-useKubelet(world, 'east', 'node-1', { pool: 'shared' });
+useKubelet(world.targets.east, 'node-1', { pool: 'shared' });
 
-const [host, guest] = [view(() => world.targets.east), view(() => world.targets.guest)];
+const [host, guest] = [world.targets.east, world.targets.guest];
 const ports = [{ port: 80 }];
 const FORCED = { annotations: { 'vcluster.loft.sh/force-sync': 'true' } };
 
@@ -131,8 +132,8 @@ describe('the optional syncers', () => {
   }
 
   beforeAll(async () => {
-    await host.namespace('team');
-    await guest.namespace('app');
+    await host.namespaceForPods('team');
+    await guest.namespaceForPods('app');
     const controlPorts = [
       { name: 'https', port: 443, targetPort: 8443 },
       { name: 'kubelet', port: 10250 },
@@ -716,7 +717,7 @@ describe('multi-namespace mode', () => {
   });
 
   test('a namespace goes down, without what would steer the host', async () => {
-    await guest.namespace('shop', { 'pod-security.kubernetes.io/enforce': 'privileged' });
+    await guest.namespaceForPods('shop', { 'pod-security.kubernetes.io/enforce': 'privileged' });
     await guest.patch('Namespace/shop', {
       metadata: { annotations: { note: 'kept', 'scheduler.alpha.kubernetes.io/node-selector': '' } },
     });
@@ -773,9 +774,9 @@ describe('multi-namespace mode', () => {
   });
 
   test('two namespaces with one hash are reported, and do not mix', async () => {
-    await guest.namespace('ns-10430');
+    await guest.namespaceForPods('ns-10430');
     await host.has('Namespace/vcluster-b09a3a98-7c6afc3a');
-    await guest.namespace('ns-87247');
+    await guest.namespaceForPods('ns-87247');
     await guest.create('ConfigMap/ns-87247/lost', { metadata: FORCED });
     await guest.event('ConfigMap/ns-87247/lost', 'NameCollision', 'and so is Namespace ns-10430');
     expect(await host.get('ConfigMap/vcluster-b09a3a98-7c6afc3a/lost')).toBeUndefined();

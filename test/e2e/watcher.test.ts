@@ -5,7 +5,7 @@ import { CONFIG_MAP, SECRET } from '../../shared/api/object.ts';
 import { CHECKPOINT_NAME } from '../../shared/watch/checkpoint.ts';
 import { LEASE } from '../../shared/watch/lease.ts';
 import { eventually } from '../support/eventually.ts';
-import { destroy, scene } from '../support/scene.ts';
+import { secretSync } from '../support/secret-sync.ts';
 import { startGate } from '../support/tcp-gate.ts';
 import { useWorld } from '../support/world.ts';
 
@@ -35,9 +35,9 @@ async function checkpoint() {
 }
 
 async function synced(name) {
-  const s = await scene(world, name);
+  const s = await secretSync(world, name);
   await s.putSecret({ k: '1' });
-  await s.sync();
+  await s.apply();
   await s.ready();
   await world.settle();
   return s;
@@ -67,7 +67,7 @@ test('a restart on the same queue resumes from the checkpoint, lists no source, 
   await world.settle();
   await world.stop();
   await s.putSecret({ k: '2' });
-  await destroy(a, s.secretRef('drifts'));
+  await a.remove(s.secretRef('drifts'));
   world.hub.proxy.requests.length = 0;
   a.proxy.requests.length = 0;
 
@@ -85,7 +85,7 @@ test('an expired version makes it list again, which finds an edit and a deletion
   await s.holds(a, { k: '1' }, 'doomed');
   world.hub.proxy.muteWatches();
   await s.putSecret({ k: '2' });
-  await destroy(world.hub, s.secretRef('doomed'));
+  await world.hub.remove(s.secretRef('doomed'));
 
   const gone = {
     type: 'ERROR',

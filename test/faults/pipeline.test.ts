@@ -16,8 +16,10 @@ import { BURST_EVENTS, EVENTS_PER_SECOND } from '../../shared/kube/pace.ts';
 import { loadCheckpoint } from '../../shared/watch/checkpoint.ts';
 import { readPipelineRecord } from '../../shared/watch/pipeline-record.ts';
 import { eventually } from '../support/eventually.ts';
-import { eventAbout, readyMessage, scene } from '../support/scene.ts';
-import { runProgram, useWorld } from '../support/world.ts';
+import { readyMessage } from '../support/objects.ts';
+import { runProgram } from '../support/program.ts';
+import { secretSync } from '../support/secret-sync.ts';
+import { useWorld } from '../support/world.ts';
 import old from './fixtures/format-1.json' with { type: 'json' };
 import { holdsMarkedValue, MARKED_VALUE } from './support/secret.ts';
 
@@ -32,9 +34,9 @@ test('a watch that falls silent is listed again, and a metric shows the stall', 
   const { east } = world.targets;
   await restart({ timing: { watchSeconds: 2, graceSeconds: 2 } });
   onTestFinished(() => restart());
-  const s = await scene(world, 'silent', { on: [east] });
+  const s = await secretSync(world, 'silent', { on: [east] });
   await s.putSecret({ a: '1' });
-  await s.sync();
+  await s.apply();
   await s.ready();
 
   // The first watch of the sources from here on stays mute, and any resume after it is too late.
@@ -64,7 +66,7 @@ test('a watch that falls silent is listed again, and a metric shows the stall', 
 
 test("admission that echoes a Secret gets it into no log, status, Event, queue or command's output", async () => {
   const { east } = world.targets;
-  const s = await scene(world, 'echo', { on: [east] });
+  const s = await secretSync(world, 'echo', { on: [east] });
   const sent = [];
   const record = (next) => (call) => {
     sent.push(call.input);
@@ -90,10 +92,10 @@ test("admission that echoes a Secret gets it into no log, status, Event, queue o
   });
 
   await s.putSecret({ password: MARKED_VALUE });
-  const { spec } = await s.sync();
+  const { spec } = await s.apply();
   const sync = await s.ready('AdmissionDenied');
   expect(readyMessage(sync)).toContain("ValidatingAdmissionPolicy 'echo'");
-  await eventAbout(world, 's', 'AdmissionDenied', 'echo');
+  await world.hub.event('Secret/echo/s', 'AdmissionDenied');
   await eventually(async () => expect(await world.queueDepth('dead')).toBeGreaterThan(0));
 
   const file = await world.file(
@@ -137,11 +139,11 @@ describe('a target harms no other', () => {
     ['garbled', answering('<html>'), 'ServerError'],
   ])('by %s answers to writes and watches', async (name, action, reason) => {
     const { east, west } = world.targets;
-    const s = await scene(world, name);
+    const s = await secretSync(world, name);
     const stop = west.proxy.intercept(({ path }) => (path.includes(`/namespaces/${name}/`) ? action : undefined));
     onTestFinished(stop);
     await s.putSecret({ a: '1' });
-    await s.sync();
+    await s.apply();
     await s.holds(east, { a: '1' });
     await s.putSecret({ a: '2' });
     await s.holds(east, { a: '2' });
@@ -155,23 +157,23 @@ describe('a target harms no other', () => {
 
   test('by a list that has no last page', async () => {
     const { east, west } = world.targets;
-    const s = await scene(world, 'pages');
+    const s = await secretSync(world, 'pages');
     const stop = west.proxy.intercept(({ path, query }) =>
       path === '/api/v1/namespaces' && query.limit === '500' ? answering(page) : undefined,
     );
     onTestFinished(stop);
     await s.putSecret({ a: '1' });
-    await s.sync({ namespace: { selector: { matchLabels: { 'kubernetes.io/metadata.name': 'pages' } } } });
+    await s.apply({ namespace: { selector: { matchLabels: { 'kubernetes.io/metadata.name': 'pages' } } } });
     await s.holds(east, { a: '1' });
     expect(readyMessage(await s.ready('TooLarge'))).toContain('the list of Namespace on west is larger than 128 MiB');
   });
 
   test('by marks that are too large for a message', async () => {
     const { east, west } = world.targets;
-    const s = await scene(world, 'marks');
+    const s = await secretSync(world, 'marks');
     const names = [...'abcdef'];
     for (const name of names) await s.putSecret({ a: '1' }, { name });
-    await s.sync();
+    await s.apply();
     await s.ready();
     const spoil = (name) => {
       const annotations = { 'kubeferry.dev/key': `marks/${name}${'x'.repeat(200_000)}` };
@@ -220,7 +222,7 @@ describe('one key', () => {
     ['long', MAX_ENTRIES, 'x'.repeat(200), 'the names of 2000 copies for one key take more than 400 kB'],
   ])('with too %s copies is refused before any is written', async (name, length, filler, message) => {
     const { east } = world.targets;
-    const s = await scene(world, name, { on: [east] });
+    const s = await secretSync(world, name, { on: [east] });
     const objects = Array.from({ length }, (_, index) => ({ ...CONFIG_MAP, metadata: { name: `c${filler}${index}` } }));
     const manifests = objects.map((object) => JSON.stringify(object)).join('\n');
     await world.apply('Addon', name, { targets: { names: ['east'] }, namespace: { name }, resources: [{ manifests }] });
@@ -264,7 +266,7 @@ describe('one key', () => {
 
 describe('the API server agrees on', () => {
   test('which objects a label selector chooses', async () => {
-    const s = await scene(world, 'selectors', { on: [] });
+    const s = await secretSync(world, 'selectors', { on: [] });
     const key = fc.constantFrom('a', 'in', 'notin', 'constructor', 'example.com/a');
     const value = fc.constantFrom('', 'a', 'in', '1', 'a.b');
     const labels = fc.dictionary(key, value, { maxKeys: 3 });
@@ -280,7 +282,7 @@ describe('the API server agrees on', () => {
     await Promise.all(
       samples.map((labels, index) => s.put({ ...CONFIG_MAP, metadata: { name: `c${index}`, labels } })),
     );
-    const all = await s.configMapsOn(world.hub);
+    const all = await world.hub.list('ConfigMap', s.name);
     const selectors = fc.record({
       matchLabels: fc.dictionary(key, value, { maxKeys: 1 }),
       matchExpressions: fc.array(requirement, { maxLength: 2 }),
@@ -315,7 +317,7 @@ describe('the API server agrees on', () => {
 
 test('records in format 1 are taken up: its copy goes, since the source has gone meanwhile', async () => {
   const { hub, targets } = world;
-  const s = await scene(world, 'old', { on: [targets.east] });
+  const s = await secretSync(world, 'old', { on: [targets.east] });
   await world.stop();
   for (const record of [old.checkpoint, old.pipeline]) await hub.api.apply(record);
   const { queue, streams } = JSON.parse(old.checkpoint.data.json);
@@ -331,7 +333,7 @@ test('records in format 1 are taken up: its copy goes, since the source has gone
     );
   await targets.east.api.apply(await here(old.copy));
   await hub.api.create(await here(old.delivery));
-  await s.sync();
+  await s.apply();
   await world.start();
   await s.holds(targets.east, undefined, 'tls');
   await eventually(async () => expect(await hub.api.get(refOf(old.delivery))).toBeUndefined());
@@ -341,10 +343,10 @@ const UNRELATED = Number(process.env.KUBEFERRY_UNRELATED_SECRETS ?? 600);
 
 test(`${UNRELATED} unselected Secrets of 100 KiB barely move the peak memory, and nothing is queued for them`, async () => {
   const { east } = world.targets;
-  const s = await scene(world, 'memory', { on: [east] });
+  const s = await secretSync(world, 'memory', { on: [east] });
   await s.putSecret({ a: '1' }, { metadata: { annotations: { share: 'true' } } });
   // The server cannot narrow this rule, so the pipeline does see every Secret of the namespace.
-  await s.sync({ sources: [{ ...SECRET, namespace: s.name, annotations: { share: 'true' } }] });
+  await s.apply({ sources: [{ ...SECRET, namespace: s.name, annotations: { share: 'true' } }] });
   await s.ready();
   await world.stop();
   onTestFinished(() => world.start());

@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { join } from 'node:path';
 import { expect, onTestFinished } from 'vitest';
 import { eventually } from './eventually.ts';
-import { ROOT } from './world.ts';
+import { ROOT } from './program.ts';
 
 /** A command that stays up, in a process group of its own, as a terminal would start it. It ends with the test. */
 export function startCli(args: string[], env = {}) {

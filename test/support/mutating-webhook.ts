@@ -2,8 +2,7 @@ import { once } from 'node:events';
 import { createServer } from 'node:https';
 import { json } from 'node:stream/consumers';
 import { onTestFinished } from 'vitest';
-import { destroy } from './scene.ts';
-import type { Member } from './world.ts';
+import type { Member } from './member.ts';
 
 /** Registers a real mutating webhook for one namespace's Deployments, until the test ends. `patchFor` gives a JSON patch. */
 export async function mutateDeployments(member: Member, namespace: string, patchFor) {
@@ -32,7 +31,7 @@ export async function mutateDeployments(member: Member, namespace: string, patch
     ],
   });
   onTestFinished(async () => {
-    await destroy(member, configuration);
+    await member.remove(configuration);
     server.close().closeAllConnections();
   });
 }

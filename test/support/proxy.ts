@@ -34,6 +34,8 @@ export interface ClusterProxy extends AsyncDisposable {
   readonly connections: { open: number; peak: number; total: number };
   /** Added to each request's round trip. */
   delayMs: number;
+  /** Whether `cut`, `hang` or `muteWatches` is keeping events from a client. */
+  readonly silenced: boolean;
   /** Resets every connection, and each new one at once. */
   cut(): void;
   /** Accepts connections and requests but answers nothing. Open watches go mute. */
@@ -143,6 +145,9 @@ export async function startProxy(cluster: LocalCluster): Promise<ClusterProxy> {
     requests: [],
     connections: { open: 0, peak: 0, total: 0 },
     delayMs: 0,
+    get silenced() {
+      return mode !== 'pass' || watches().some((watch) => !watch.live);
+    },
     cut,
     hang() {
       mode = 'hang';

@@ -1,4 +1,3 @@
-import { execFile } from 'node:child_process';
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { GetQueueAttributesCommand } from '@aws-sdk/client-sqs';
@@ -6,43 +5,20 @@ import { afterAll, beforeAll, beforeEach, expect, onTestFailed } from 'vitest';
 import { install } from '../../infra/kubernetes/install.ts';
 import { SERVICE_ACCOUNT } from '../../infra/kubernetes/rbac.ts';
 import { addTarget } from '../../infra/kubernetes/targets.ts';
-import { type ClusterOptions, type ClusterPool, type LocalCluster, startClusters } from '../../infra/local/clusters.ts';
+import { type ClusterOptions, type ClusterPool, startClusters } from '../../infra/local/clusters.ts';
 import { type Pipeline, type PipelineOptions, startPipeline } from '../../infra/local/pipeline.ts';
 import { ensureToolchain } from '../../infra/local/setup/toolchain.js';
 import { conditionOf } from '../../shared/api/conditions.ts';
 import { API_VERSION, SYSTEM_NAMESPACE } from '../../shared/api/names.ts';
 import type { Labels } from '../../shared/api/object.ts';
 import { endpointFromKubeconfig } from '../../shared/fleet/kubeconfig.ts';
-import { Cluster } from '../../shared/kube/cluster.ts';
 import { eventually } from './eventually.ts';
-import { type ClusterProxy, startProxy } from './proxy.ts';
-
-export const ROOT = join(import.meta.dirname, '..', '..');
+import { type Member, newMember } from './member.ts';
+import { type Result, ROOT, runProgram } from './program.ts';
+import { expectSettled } from './settle.ts';
 
 /** The real waits, shortened. */
 const FAST = { firstWaitSeconds: 1, longestRetrySeconds: 1, checkpointSeconds: 1, minuteSeconds: 5 };
-
-export type Result = { code: number; stdout: string; stderr: string };
-
-export function runProgram(file: string, args: readonly string[], { input = '', env = {} } = {}): Promise<Result> {
-  return new Promise((resolve) => {
-    const options = { cwd: ROOT, env: { ...process.env, ...env }, maxBuffer: 64 << 20 };
-    const child = execFile(file, args, options, (error, stdout, stderr) =>
-      resolve({ code: error ? Number(error.code ?? 1) : 0, stdout, stderr }),
-    );
-    child.stdin?.on('error', () => {}).end(input);
-  });
-}
-
-/** A real cluster. Tests reach it directly through `api` and `kubectl`; the pipeline reaches it through `proxy`. */
-export type Member = LocalCluster & {
-  api: Cluster;
-  proxy: ClusterProxy;
-  /** Throws if kubectl fails. */
-  kubectl(args: string[], input?: string): Promise<string>;
-  /** The pipeline's writes so far, less dry runs. */
-  writes(): ClusterProxy['requests'];
-};
 
 export type MemberOptions = ClusterOptions & { labels?: Labels; explicitOnly?: boolean; register?: boolean };
 
@@ -56,7 +32,8 @@ export type WorldOptions = {
 /** A hub with kubeferry installed, targets, and a pipeline that runs under the RBAC that `install` creates. */
 export class World {
   pool!: ClusterPool;
-  hub!: Member;
+  readonly hub = newMember('hub');
+  /** These exist before their servers do, so a file may name them at its top. */
   readonly targets: Record<string, Member> = {};
   /** The pipeline's own credentials, through the hub's proxy. */
   pipelineKubeconfig!: string;
@@ -67,18 +44,19 @@ export class World {
 
   constructor(options: WorldOptions) {
     this.#options = options;
+    for (const name of Object.keys(options.targets ?? {})) this.targets[name] = newMember(name);
+  }
+
+  get members(): Member[] {
+    return [this.hub, ...Object.values(this.targets)];
   }
 
   async setUp(): Promise<this> {
     const { hub, targets = {}, pipeline } = this.#options;
     this.pool = await startClusters();
-    const installing = this.#member('hub', hub).then(async (member) => {
-      this.hub = member;
-      await this.install();
-    });
     await Promise.all([
-      installing,
-      ...Object.entries(targets).map(([name, options]) => this.addCluster(name, { ...options, register: false })),
+      this.hub.startIn(this.pool, hub).then(() => this.install()),
+      ...Object.entries(targets).map(([name, options]) => this.targets[name].startIn(this.pool, options)),
     ]);
     const registered = Object.entries(targets).filter(([, { register }]) => register !== false);
     for (const [name, options] of registered) await this.register(name, options);
@@ -95,7 +73,8 @@ export class World {
   }
 
   async addCluster(name: string, options: MemberOptions = {}): Promise<Member> {
-    this.targets[name] = await this.#member(name, options);
+    this.targets[name] = newMember(name);
+    await this.targets[name].startIn(this.pool, options);
     if (options.register !== false) await this.register(name, options);
     return this.targets[name];
   }
@@ -136,11 +115,11 @@ export class World {
 
   /** Creates or updates one of our own objects, as `kubectl apply` would. */
   apply(kind: string, name: string, spec: object) {
-    return this.hub.api.apply({ apiVersion: API_VERSION, kind, metadata: { name }, spec }, { fieldManager: 'test' });
+    return this.hub.put({ apiVersion: API_VERSION, kind, name }, { spec });
   }
 
   get(kind: string, name: string) {
-    return this.hub.api.get({ apiVersion: API_VERSION, kind, name });
+    return this.hub.get({ apiVersion: API_VERSION, kind, name });
   }
 
   /** Deletes one of our own objects and waits for it to go. */
@@ -158,8 +137,11 @@ export class World {
     return eventually(async () => {
       const object = await this.get(kind, name);
       const ready = conditionOf(object);
-      const wanted = reason ? { status: 'False', reason } : { status: 'True' };
-      expect(ready, JSON.stringify(ready)).toMatchObject({ ...wanted, observedGeneration: object.metadata.generation });
+      const expected = reason ? { status: 'False', reason } : { status: 'True' };
+      expect(ready, JSON.stringify(ready)).toMatchObject({
+        ...expected,
+        observedGeneration: object.metadata.generation,
+      });
       return object;
     });
   }
@@ -175,14 +157,12 @@ export class World {
     return AttributeNames.reduce((sum, name) => sum + Number(Attributes[name] ?? 0), 0);
   }
 
-  /** Waits until the watcher, the work queue and the handlers are seen idle several times in a row. Timers may remain. */
-  async settle(): Promise<void> {
-    let idle = 0;
-    await eventually(async () => {
-      const work = (await this.queueDepth('work')) + this.pipeline.watcher.pending() + this.pipeline.busy();
-      idle = work === 0 ? idle + 1 : 0;
-      expect(idle, 'the pipeline is still at work').toBeGreaterThanOrEqual(5);
-    });
+  /**
+   * Waits until the pipeline has seen and handled all that has happened so far. Call it before asserting that something
+   * did not happen. It waits neither for timers, nor for a cluster that the test has cut off.
+   */
+  settle(): Promise<void> {
+    return eventually(() => expectSettled(this));
   }
 
   /** Makes every watch list again, as the hourly resync does, and waits for the work that follows. */
@@ -207,32 +187,11 @@ export class World {
 
   async [Symbol.asyncDispose](): Promise<void> {
     await this.stop();
-    for (const member of [this.hub, ...Object.values(this.targets)]) {
-      member?.api.close();
-      await member?.proxy.close();
+    for (const { api, proxy } of this.members) {
+      api?.close();
+      await proxy?.close();
     }
     await this.pool?.stop();
-  }
-
-  async #member(name: string, options: ClusterOptions = {}): Promise<Member> {
-    const cluster = await this.pool.add(name, options);
-    const proxy = await startProxy(cluster);
-    const kubectl = join((await ensureToolchain()).bin, 'kubectl');
-    const flags = ['--kubeconfig', cluster.kubeconfigPath, '--cache-dir', join(this.pool.directory, 'kubectl')];
-    return {
-      ...cluster,
-      proxy,
-      api: new Cluster(endpointFromKubeconfig(cluster.kubeconfig, name)),
-      writes: () =>
-        proxy.requests.filter(
-          ({ method, query, body }) => method !== 'GET' && !query.dryRun && !body.includes('"dryRun"'),
-        ),
-      async kubectl(args, input) {
-        const { code, stdout, stderr } = await runProgram(kubectl, [...flags, ...args], { input });
-        if (code !== 0) throw new Error(`kubectl ${args.join(' ')}: ${stderr}`);
-        return stdout;
-      },
-    };
   }
 }
 

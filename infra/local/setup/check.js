@@ -22,6 +22,7 @@ function commandsFor(task, args) {
   /** @type {[string, ...string[]][]} */
   const lint = [['biome', 'check', ...args], ['tsc'], ['node', 'test/support/import-direction.ts']];
   if (task === 'lint') return lint;
+  if (task === 'quick') return [...commandsFor('lint', []), ['vitest', 'run', 'test/unit', ...args]];
   if (task === 'aws') return [['vitest', 'run', '--config', 'test/aws/vitest.config.ts', ...args]];
   if (task === 'faults') return [['node', 'test/faults/long.ts', ...args]];
   if (task === 'bench') return [['node', 'test/bench/main.ts', ...args]];
