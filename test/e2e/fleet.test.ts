@@ -248,9 +248,7 @@ describe('plan', () => {
     const own = ['Sync', 'Addon', 'Delivery'].map((kind) => ({ apiVersion: SYNC.apiVersion, kind }));
     const lists = [
       ...own.map((kind) => world.hub.api.list(kind)),
-      ...[world.hub, ...Object.values(world.targets)].flatMap(({ api }) =>
-        [SECRET, CONFIG_MAP, NAMESPACE].map((kind) => api.list(kind)),
-      ),
+      ...world.members.flatMap(({ api }) => [SECRET, CONFIG_MAP, NAMESPACE].map((kind) => api.list(kind))),
     ];
     const objects = (await Promise.all(lists)).flat();
     return objects

@@ -1,0 +1,49 @@
+import { join } from 'node:path';
+import { expect } from 'vitest';
+import { eventually } from '../../support/eventually.ts';
+import { objectRef, statusesOf } from '../../support/objects.ts';
+import { ROOT } from '../../support/program.ts';
+import { useWorld } from '../../support/world.ts';
+
+export const HOOK_FILE = join(ROOT, 'test/support/fixtures/render-hook.ts');
+
+export const world = useWorld({
+  targets: { east: { labels: { env: 'prod', size: '3' } }, west: { labels: { env: 'dev', size: '1' } } },
+  pipeline: { hooks: { files: { render: HOOK_FILE } } },
+});
+
+/** An Addon on east, in a namespace of its own name. */
+export function addon(name, spec) {
+  return world.apply('Addon', name, { targets: { names: ['east'] }, namespace: { name, create: true }, ...spec });
+}
+
+export const inline = (...objects) => ({ manifests: objects.map((object) => JSON.stringify(object)).join('\n---\n') });
+export const configMap = (name, data = {}, metadata = {}) => ({
+  apiVersion: 'v1',
+  kind: 'ConfigMap',
+  metadata: { name, ...metadata },
+  data,
+});
+export const mapIn = (namespace, name) => objectRef(`ConfigMap/${namespace}/${name}`);
+export const messageOf = ({ status }) => status.conditions[0].message;
+
+export function deployment(name, container = {}, metadata = {}) {
+  const template = {
+    metadata: { labels: { name } },
+    spec: { containers: [{ name: 'main', image: 'app:1', ...container }] },
+  };
+  return {
+    apiVersion: 'apps/v1',
+    kind: 'Deployment',
+    metadata: { name, ...metadata },
+    spec: { selector: { matchLabels: { name } }, template },
+  };
+}
+
+export function conditionsBecome(name, expected) {
+  return eventually(async () => {
+    const { status } = await world.get('Addon', name);
+    expect(statusesOf(status?.conditions), JSON.stringify(status)).toMatchObject(expected);
+    return status;
+  });
+}

@@ -1,0 +1,223 @@
+import { describe, expect, test } from 'vitest';
+import { addTarget } from '../../../infra/kubernetes/targets.ts';
+import { CRD, NAMESPACE, refOf, SECRET } from '../../../shared/api/object.ts';
+import { eventually } from '../../support/eventually.ts';
+import { openCrd, readyMessage } from '../../support/objects.ts';
+import { startProxy } from '../../support/proxy.ts';
+import { secretSync } from '../../support/secret-sync.ts';
+import { deletesOn, deliveriesOf, extraTarget, intercept, many, world } from './setup.ts';
+
+describe('a target', () => {
+  test('that was cut off ends with the same uid and the newest value, and never steps back', async () => {
+    const { a, b } = world.targets;
+    const s = await secretSync(world, 'cut');
+    await s.putSecret({ k: '1' });
+    await s.apply();
+    await s.ready();
+    const first = await a.api.get(s.secretRef());
+    const [{ spec }] = await deliveriesOf(s.name);
+    a.proxy.cut();
+    for (const k of ['2', '3']) await s.putSecret({ k }).then(() => s.holds(b, { k }));
+    await world.ready('Target', 'a', 'Unreachable');
+    await eventually(async () =>
+      expect((await world.get('Sync', s.name)).status).toMatchObject({ synced: 1, waiting: 1, failed: 0 }),
+    );
+
+    a.proxy.restore();
+    await s.ready();
+    const seen = [{ target: 'a', uid: first.metadata.uid, resourceVersion: first.metadata.resourceVersion }];
+    const old = { controller: spec.controller, key: spec.key };
+    await world.pipeline.services.queue.send([
+      old,
+      { ...old, seen, driftOnly: true },
+      { ...old, replay: true, check: ['a'] },
+    ]);
+    await world.settle();
+    expect((await s.holds(a, { k: '3' })).metadata.uid).toBe(first.metadata.uid);
+    expect(s.writesTo(a).map(({ body }) => atob(JSON.parse(body).data.k))).toEqual(['1', '3']);
+  });
+
+  test('that hangs is given up on once, gets a capped number of calls, and catches up unaided', async () => {
+    const { a, b } = world.targets;
+    const s = await secretSync(world, 'hang');
+    const putAll = (k) => Promise.all(many(200).map((name) => s.putSecret({ k }, { name })));
+    const allHold = (member, k) =>
+      eventually(
+        async () => expect((await s.secretsOn(member)).filter(({ data }) => data.k === btoa(k))).toHaveLength(200),
+        { timeoutMs: 120_000 },
+      );
+    await putAll('1');
+    await s.apply({ deletion: 'Keep' });
+    await Promise.all([allHold(a, '1'), allHold(b, '1')]);
+    await s.ready();
+    await world.settle();
+    a.proxy.requests.length = 0;
+    a.proxy.connections.peak = a.proxy.connections.open;
+    const dead = await world.queueDepth('dead');
+
+    a.proxy.hang();
+    await putAll('2');
+    await allHold(b, '2');
+    await world.ready('Target', 'a', 'Unreachable');
+    // Only the passes that were under way when it hung have waited for it: six batches of ten at most.
+    expect(a.writes().length).toBeLessThanOrEqual(60);
+    expect(a.proxy.connections.peak).toBeLessThanOrEqual(3);
+
+    a.proxy.restore();
+    await allHold(a, '2');
+    await s.ready();
+    expect(await world.queueDepth('dead')).toBe(dead);
+  });
+
+  test('whose namespace is terminating waits, with no dead letter, and is then served', async () => {
+    const { a } = world.targets;
+    const s = await secretSync(world, 'terminating', { on: [a] });
+    await s.putSecret({}, { name: 'anchor', metadata: { finalizers: ['example.com/hold'] }, on: a });
+    await a.remove({ ...NAMESPACE, name: s.name });
+    const dead = await world.queueDepth('dead');
+    await s.putSecret({ k: 'v' });
+    await s.apply();
+    expect((await s.ready('NamespaceTerminating')).status).toMatchObject({ waiting: 1, failed: 0 });
+
+    await a.api.patch(s.secretRef('anchor'), { metadata: { finalizers: null } });
+    await eventually(() => a.api.create({ ...NAMESPACE, metadata: { name: s.name } }));
+    await s.holds(a, { k: 'v' });
+    expect(await world.queueDepth('dead')).toBe(dead);
+  });
+
+  test('that is empty gets a custom resource that was handled before its CRD and its Namespace', async () => {
+    const { b } = world.targets;
+    const s = await secretSync(world, 'ordering', { on: [] });
+    const crd = openCrd('example.com', 'Cog', 'cogs');
+    const cog = {
+      apiVersion: 'example.com/v1',
+      kind: 'Cog',
+      metadata: { name: 'x', namespace: s.name },
+      spec: { teeth: 12 },
+    };
+    // The kind is unknown on the hub too, at first.
+    await s.apply({ sources: [refOf(cog), refOf(crd), { ...NAMESPACE, name: s.name }], targets: { names: ['late'] } });
+    await s.ready('KindNotServed');
+    await world.hub.api.create(crd);
+    await eventually(() => s.put(cog));
+    await s.ready('TargetNotFound');
+
+    const throttled = { respond: { status: 429, headers: { 'retry-after': '1' }, body: 'slow down' } };
+    const open = intercept(b, ({ method }) => (method === 'PATCH' ? throttled : undefined));
+    await extraTarget('late', { kubeconfig: b.proxy.kubeconfig });
+    await eventually(async () =>
+      expect((await world.get('Sync', s.name)).status.problems).toContainEqual(
+        expect.objectContaining({ reason: 'KindNotServed' }),
+      ),
+    );
+    open();
+    await s.ready();
+    expect((await b.api.get(refOf(cog))).spec).toEqual(cog.spec);
+    expect(await b.api.get({ ...CRD, name: crd.metadata.name })).toBeDefined();
+  });
+
+  test('that is the hub under another URL never touches the source, and its copies are not sources', async () => {
+    const { a } = world.targets;
+    const s = await secretSync(world, 'loop', { on: [a] });
+    await using door = await startProxy(world.hub);
+    await extraTarget('home', { kubeconfig: door.kubeconfig });
+    expect((await world.ready('Target', 'home')).status.isHub).toBe(true);
+    const source = await s.putSecret({ k: 'v' }, { metadata: { labels: { loop: 'yes' } } });
+    const spec = {
+      sources: [{ ...SECRET, selector: { matchLabels: { loop: 'yes' } } }],
+      targets: { names: ['home', 'a'] },
+      existing: 'Overwrite',
+    };
+    await s.apply(spec);
+    expect((await s.ready()).status.synced).toBe(1);
+
+    await s.apply({ ...spec, namespace: { name: 'loop-copies', create: true } });
+    await s.ready();
+    await world.resync();
+    expect((await s.ready()).status).toMatchObject({ sources: 1, synced: 2 });
+    expect(await world.hub.api.get({ ...s.secretRef(), namespace: 'loop-copies' })).toBeDefined();
+    await world.remove('Sync', s.name);
+    expect(await world.hub.api.get(s.secretRef())).toEqual(source);
+  });
+
+  test('that is the hub never has one source written over another', async () => {
+    const s = await secretSync(world, 'siblings', { on: [] });
+    await extraTarget('siblings', { hub: true });
+    await world.hub.api.create({ ...NAMESPACE, metadata: { name: 'siblings-team' } });
+    const labels = { sibling: 'yes' };
+    const own = await s.putSecret({ k: 'own' }, { metadata: { labels } });
+    await s.putSecret({ k: 'team' }, { metadata: { labels, namespace: 'siblings-team' } });
+    const sources = [{ ...SECRET, selector: { matchLabels: labels } }];
+    await s.apply({ sources, targets: { names: ['siblings'] }, namespace: { name: s.name }, existing: 'Overwrite' });
+    expect(readyMessage(await s.ready('AlreadyExists'))).toContain('is itself a source');
+    expect(await world.hub.api.get(s.secretRef())).toEqual(own);
+  });
+
+  test('can be the hub itself, with the rights that install gives', async () => {
+    const s = await secretSync(world, 'itself', { on: [] });
+    await extraTarget('itself', { hub: true });
+    await s.putSecret({ k: 'v' });
+    await s.apply({ targets: { names: ['itself'] }, namespace: { name: 'itself-copies', create: true } });
+    await s.ready();
+    expect((await world.hub.api.get({ ...s.secretRef(), namespace: 'itself-copies' })).data).toEqual({ k: btoa('v') });
+  });
+
+  test('that is registered twice is served once, and keeps its copy when one name goes', async () => {
+    const { b } = world.targets;
+    const s = await secretSync(world, 'twice', { on: [b] });
+    await extraTarget('alias', { kubeconfig: b.proxy.kubeconfig });
+    await eventually(async () => expect((await world.get('Target', 'b')).status.sameClusterAs).toEqual(['alias']));
+    await s.putSecret({ k: 'v' });
+    await s.apply({ targets: { names: ['alias', 'b'] } });
+    expect((await s.ready()).status).toMatchObject({ targets: 1, synced: 1 });
+    await s.apply({ targets: { names: ['alias'] } });
+    await s.ready();
+    await world.settle();
+    expect([(await s.secretsOn(b)).length, deletesOn(b, s)]).toEqual([1, []]);
+  });
+
+  test('whose credentials now lead to another cluster is filled again', async () => {
+    const { a, b } = world.targets;
+    const s = await secretSync(world, 'rebuilt');
+    await extraTarget('moving', { kubeconfig: a.proxy.kubeconfig });
+    await s.putSecret({ k: 'v' });
+    await s.apply({ targets: { names: ['moving'] } });
+    await s.holds(a, { k: 'v' });
+    await addTarget(world.hub.api, { name: 'moving', kubeconfig: b.proxy.kubeconfig });
+    await s.holds(b, { k: 'v' });
+    const { status } = await world.ready('Target', 'moving');
+    expect(status).toMatchObject({
+      clusterId: (await b.api.get({ ...NAMESPACE, name: 'kube-system' })).metadata.uid,
+      version: await b.api.version(),
+    });
+  });
+
+  test('with bad credentials says why, stops no other, and is served once they are replaced', async () => {
+    const { a, b } = world.targets;
+    const s = await secretSync(world, 'credentials');
+    await extraTarget('broken', { kubeconfig: 'users: [' });
+    await s.putSecret({ k: 'v' });
+    await s.apply({ targets: { names: ['broken', 'b'] } });
+    await s.holds(b, { k: 'v' });
+    await world.ready('Target', 'broken', 'InvalidYaml');
+    const replaceWith = (kubeconfig) => addTarget(world.hub.api, { name: 'broken', kubeconfig });
+
+    await replaceWith(a.proxy.kubeconfig.replace(/token: .*/, 'exec: {command: /bin/false}'));
+    expect(readyMessage(await world.ready('Target', 'broken', 'InvalidKubeconfig'))).toMatch(
+      /"exec" would run a program/,
+    );
+    await replaceWith(a.proxy.kubeconfigFor({ token: 'expired' }));
+    await world.ready('Target', 'broken', 'Unauthorized');
+
+    await a.kubectl(['create', 'serviceaccount', 'weak', '-n', s.name]);
+    await a.kubectl(['create', 'clusterrole', 'weak', '--verb=get', '--resource=namespaces,secrets']);
+    await a.kubectl(['create', 'clusterrolebinding', 'weak', '--clusterrole=weak', `--serviceaccount=${s.name}:weak`]);
+    await replaceWith(
+      a.proxy.kubeconfigFor({ token: (await a.kubectl(['create', 'token', 'weak', '-n', s.name])).trim() }),
+    );
+    expect(readyMessage(await s.ready('Forbidden'))).toMatch(/on broken: permission to patch secrets is missing/);
+
+    await replaceWith(a.proxy.kubeconfig);
+    await s.holds(a, { k: 'v' });
+  });
+});

@@ -1,0 +1,117 @@
+import { beforeAll, describe, expect, test } from 'vitest';
+import { stringify } from 'yaml';
+import { packageChart, serveChart } from '../../support/charts.ts';
+import { eventually } from '../../support/eventually.ts';
+import { aDefinition, configure, expectQuiet, host, loseReply, virtual, world } from './setup.ts';
+
+describe('init manifests and charts', () => {
+  const INIT = 'ConfigMap/team/vc-init-manifests';
+  const configMap = (name: string, data = {}, namespace?: string) =>
+    stringify({ apiVersion: 'v1', kind: 'ConfigMap', metadata: { name, namespace }, data });
+  const status = async () => JSON.parse((await host.get(INIT)).metadata.annotations['vcluster.loft.sh/status']);
+  const hasStatus = (shape) => eventually(async () => expect(await status()).toMatchObject(shape));
+  const setCharts = (...charts) => host.patch(INIT, { data: { charts: stringify(charts) } });
+  const revisions = async (namespace: string) =>
+    (await virtual.list('Secret', namespace, 'owner=helm')).map(({ metadata }) => metadata.labels.status);
+  let archive: Buffer;
+
+  beforeAll(async () => {
+    const template = configMap('{{ .Release.Name }}', { '{{ .Values.key | default `word` }}': '{{ .Values.word }}' });
+    archive = packageChart('greeter', { 'templates/map.yaml': template });
+    await configure({});
+  });
+
+  test('manifests are applied once, and pruned by what they created', async () => {
+    await virtual.create('ConfigMap/default/theirs', { data: { own: '1' } });
+    const [, definition] = aDefinition('Gadget');
+    const crd = { apiVersion: 'apiextensions.k8s.io/v1', kind: 'CustomResourceDefinition', ...definition };
+    const lasting = (apiVersion: string) => [
+      stringify({ apiVersion, kind: 'Gadget', metadata: { name: 'g', namespace: 'boot' } }),
+      stringify({ ...crd, metadata: { name: 'gadgets.example.com' } }),
+      stringify({ apiVersion: 'v1', kind: 'Namespace', metadata: { name: 'boot' } }),
+    ];
+    const first = [
+      configMap('a', { v: 'hunter2-value' }),
+      configMap('theirs', { v: '1' }),
+      ...lasting('example.com/v1'),
+    ];
+    const lost = loseReply('tenant', 'PATCH', /configmaps\/a$/);
+    await host.create(INIT, { data: { manifests: first.join('---\n') } });
+    await lost;
+    const gadget = await virtual.has('Gadget.example.com/boot/g');
+    await hasStatus({ phase: 'Success', manifests: { phase: 'Success' } });
+    expect(JSON.stringify(await status())).not.toContain('hunter2');
+    expect((await virtual.get('ConfigMap/default/theirs')).data).toEqual({ own: '1', v: '1' });
+    await world.ready('VirtualCluster', 'vc');
+    await virtual.patch('ConfigMap/default/a', { data: { v: 'edited' } });
+    await expectQuiet();
+
+    await host.patch(INIT, { data: { manifests: '{broken' } });
+    expect((await world.ready('VirtualCluster', 'vc', 'InstallFailed')).status.conditions[0].message).toMatch(
+      /vc-init-manifests on host: data.manifests, line 1/,
+    );
+    expect(await virtual.get('ConfigMap/default/a')).toBeDefined();
+
+    await host.patch(INIT, { data: { manifests: lasting('example.com/v2').join('---\n') } });
+    await virtual.lacks('ConfigMap/default/a');
+    await world.ready('VirtualCluster', 'vc');
+    expect((await virtual.get('Gadget.example.com/boot/g')).metadata.uid).toBe(gadget.metadata.uid);
+    expect(await virtual.get('ConfigMap/default/theirs')).toBeDefined();
+  });
+
+  test('a release is installed, upgraded, rolled back after a failure, and uninstalled', async () => {
+    const chart = (values: string) => ({
+      name: 'hello',
+      releaseNamespace: 'charts',
+      bundle: archive.toString('base64'),
+      values,
+    });
+    await setCharts(chart('word: one'));
+    await virtual.has('ConfigMap/charts/hello', { data: { word: 'one' } });
+    await hasStatus({ phase: 'Success', charts: [{ name: 'hello', namespace: 'charts', phase: 'Success' }] });
+    await setCharts(chart('word: two'));
+    await virtual.has('ConfigMap/charts/hello', { data: { word: 'two' } });
+    await world.settle();
+    expect(await revisions('charts')).toEqual(['superseded', 'deployed']);
+
+    await setCharts(chart('{word: three, key: "hunter2 is no key"}'));
+    await world.ready('VirtualCluster', 'vc', 'UpgradeFailed');
+    await expectQuiet();
+    expect(await revisions('charts')).toEqual(['superseded', 'superseded', 'failed', 'deployed']);
+    expect((await virtual.get('ConfigMap/charts/hello')).data).toEqual({ word: 'two' });
+    expect(JSON.stringify([await status(), world.logs])).not.toContain('hunter2');
+
+    await setCharts();
+    await virtual.lacks('ConfigMap/charts/hello');
+    await hasStatus({ phase: 'Success', charts: [] });
+    expect(await revisions('charts')).toEqual([]);
+  });
+
+  test('a chart is pulled with its password, and an install that was cut off is done again', async () => {
+    await using server = await serveChart('greeter', archive, { login: 'me:right' });
+    const chart = { name: 'greeter', repo: server.repository, version: '1.0.0', username: 'me', values: 'word: far' };
+    await setCharts({ ...chart, password: 'wrong' });
+    await world.ready('VirtualCluster', 'vc', 'ChartPullFailed');
+    // Helm's first write leaves a revision that is pending for ever.
+    const lost = loseReply('tenant', 'POST', /default\/secrets$/);
+    await setCharts({ ...chart, password: 'right' });
+    await lost;
+    await virtual.has('ConfigMap/default/greeter', { data: { word: 'far' } });
+    await world.ready('VirtualCluster', 'vc');
+    await expectQuiet();
+    expect(await revisions('default')).toEqual(['deployed']);
+  });
+
+  test("the tenant's own release is left alone, and deleting the ConfigMap uninstalls nothing", async () => {
+    const labels = { owner: 'helm', name: 'theirs', version: '1', status: 'deployed' };
+    await virtual.create('Secret/apps/sh.helm.release.v1.theirs.v1', { metadata: { labels } });
+    await setCharts({ name: 'theirs', releaseNamespace: 'apps', bundle: archive.toString('base64') });
+    await hasStatus({ phase: 'Failed', message: expect.stringMatching(/apps\/theirs was installed by somebody else/) });
+    await world.ready('VirtualCluster', 'vc', 'InstallFailed');
+    await host.remove(INIT);
+    await world.ready('VirtualCluster', 'vc');
+    expect(await revisions('apps')).toEqual(['deployed']);
+    expect(await virtual.get('ConfigMap/default/greeter')).toBeDefined();
+    expect(await virtual.get('Gadget.example.com/boot/g')).toBeDefined();
+  });
+});
