@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import { APPROVAL_ANNOTATION } from '../shared/api/names.ts';
 import { describeRef, refOf } from '../shared/api/object.ts';
-import { policyId } from '../shared/delivery/copies/converge.ts';
+import { policyId } from '../shared/delivery/policy/kind.ts';
 import { countOf } from '../shared/support/text.ts';
 import { openHub } from './support/hub.ts';
 import { confirm, isInteractive, print, table } from './support/output.ts';

@@ -6,7 +6,7 @@ import { SYNC } from '../shared/api/sync.ts';
 import { choosesTarget, type Target } from '../shared/api/target.ts';
 import { copyScopes } from '../shared/controllers/sync/watches.ts';
 import { readDeliveries } from '../shared/delivery/inventory/deliveries.ts';
-import type { CopyScope } from '../shared/delivery/policy/controller.ts';
+import type { CopyScope } from '../shared/delivery/policy/kind.ts';
 import { credentialsRef, type Fleet } from '../shared/fleet/fleet.ts';
 import { clusterIdOf } from '../shared/fleet/installation.ts';
 import type { Cluster } from '../shared/kube/cluster.ts';

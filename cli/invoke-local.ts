@@ -10,7 +10,7 @@ import { sqsClient } from '../infra/local/sqs-client.ts';
 import { startSqsServer } from '../infra/local/sqs-server.ts';
 import { type Message, messageId } from '../shared/api/message.ts';
 import { describeIssues } from '../shared/api/schema.ts';
-import { createReconciler } from '../shared/controllers/reconciler.ts';
+import { createReconciler } from '../shared/controllers/table.ts';
 import { createEksResolver } from '../shared/fleet/eks.ts';
 import { Fleet } from '../shared/fleet/fleet.ts';
 import type { Cluster } from '../shared/kube/cluster.ts';

@@ -4,7 +4,7 @@ import { describeRef, groupKind, groupOf, type KubeObject, refOf } from '../shar
 import { parseResource, parseValid } from '../shared/api/schema.ts';
 import { TARGET } from '../shared/api/target.ts';
 import { policyKinds } from '../shared/controllers/policy-kinds.ts';
-import { policyId } from '../shared/delivery/copies/converge.ts';
+import { policyId } from '../shared/delivery/policy/kind.ts';
 import type { Context } from '../shared/runtime/context.ts';
 import { sameJson } from '../shared/support/json.ts';
 import { countOf } from '../shared/support/text.ts';

@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
-import { policyId } from '../shared/delivery/copies/converge.ts';
 import { readSummaries } from '../shared/delivery/inventory/deliveries.ts';
+import { policyId } from '../shared/delivery/policy/kind.ts';
 import type { Cluster } from '../shared/kube/cluster.ts';
 import { KubeError } from '../shared/kube/errors.ts';
 import { pause } from '../shared/support/async.ts';

@@ -3,13 +3,20 @@ import { CRD, groupKind, groupOf, type KubeObject, type ObjectRef } from '../../
 import type { Problem } from '../../shared/api/outcome.ts';
 import type { Policy } from '../../shared/api/policy.ts';
 import type { AnyPolicyKind } from '../../shared/controllers/policy-kinds.ts';
-import { type KeyState, policyId, preview } from '../../shared/delivery/copies/converge.ts';
+import { type KeyState, preview } from '../../shared/delivery/copies/converge.ts';
 import type { Result } from '../../shared/delivery/copies/execute.ts';
 import { stageOf } from '../../shared/delivery/copies/plan.ts';
 import { entryId, readDeliveries } from '../../shared/delivery/inventory/deliveries.ts';
 import { removalOf } from '../../shared/delivery/inventory/summary.ts';
 import { decideRemovals } from '../../shared/delivery/policy/brake.ts';
-import { type DeliveringSpec, planOf, type Scope, scopeOf, servedTargets } from '../../shared/delivery/policy/kind.ts';
+import {
+  type DeliveringSpec,
+  planOf,
+  policyId,
+  type Scope,
+  scopeOf,
+  servedTargets,
+} from '../../shared/delivery/policy/kind.ts';
 import { problemOf } from '../../shared/kube/problem.ts';
 import type { Context } from '../../shared/runtime/context.ts';
 import { valueAt } from '../../shared/support/json.ts';

@@ -1,8 +1,8 @@
 import { LAST_APPLIED_ANNOTATION } from '../../shared/api/names.ts';
 import { describeRef, groupKind, type KubeObject, NAMESPACE, type ObjectRef, refOf } from '../../shared/api/object.ts';
-import { withoutStringData } from '../../shared/delivery/copies/plan.ts';
 import { Cluster, type Page, type Query } from '../../shared/kube/cluster.ts';
 import { ignoring } from '../../shared/kube/errors.ts';
+import { withoutStringData } from '../../shared/manifests/string-data.ts';
 import { InputError, messageOf } from '../../shared/support/errors.ts';
 import { isObject, mergePatch, parseExact, valueAt } from '../../shared/support/json.ts';
 import type { Manifest } from './manifest-files.ts';

@@ -36,8 +36,8 @@ async function readInstallation(hub: Cluster): Promise<Installation> {
 /** The pipeline may not have seen a Target yet, or may be stopped, so one that is not ready is tried from here. */
 async function probed(target: Target, context: Context): Promise<Target> {
   if (isReady(target)) return target;
-  const { verdict, found } = await probe(target, context);
-  return { ...target, status: { ...target.status, ...found, conditions: [nextCondition(target, 'Ready', verdict)] } };
+  const { ready, found } = await probe(target, context);
+  return { ...target, status: { ...target.status, ...found, conditions: [nextCondition(target, 'Ready', ready)] } };
 }
 
 /**

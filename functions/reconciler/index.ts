@@ -1,5 +1,5 @@
 import type { Context, SQSBatchResponse, SQSEvent } from 'aws-lambda';
-import { createReconciler } from '../../shared/controllers/reconciler.ts';
+import { createReconciler } from '../../shared/controllers/table.ts';
 import { logInvocation } from '../environment/log.ts';
 import { embeddedMetrics } from '../environment/metrics.ts';
 import { keptWarm } from '../environment/warm.ts';

@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { hostname } from 'node:os';
 import { controllers } from '../../shared/controllers/index.ts';
-import { createReconciler } from '../../shared/controllers/reconciler.ts';
+import { createReconciler } from '../../shared/controllers/table.ts';
 import { createEksResolver } from '../../shared/fleet/eks.ts';
 import { Fleet } from '../../shared/fleet/fleet.ts';
 import { ensureInstallation } from '../../shared/fleet/installation.ts';

@@ -9,8 +9,13 @@ export function conditionOf(object: HasConditions, type = 'Ready'): Condition | 
   return object.status?.conditions?.find((condition) => condition.type === type);
 }
 
-/** Keeps the transition time while the status stays, so that an unchanged verdict needs no write. */
-export function nextCondition(object: HasConditions, type: string, { ok, reason, message }: ConditionState): Condition {
+/** Keeps the transition time while the status stays, so that an unchanged condition needs no write. */
+export function nextCondition(
+  object: HasConditions,
+  type: string,
+  { ok, reason, message }: ConditionState,
+  now = Date.now(),
+): Condition {
   const status = ok ? 'True' : 'False';
   const previous = conditionOf(object, type);
   return {
@@ -20,7 +25,7 @@ export function nextCondition(object: HasConditions, type: string, { ok, reason,
     message: truncate(message, 1500),
     observedGeneration: object.metadata.generation,
     lastTransitionTime:
-      previous?.status === status ? previous.lastTransitionTime : new Date().toISOString().replace(/\.\d+Z$/, 'Z'),
+      previous?.status === status ? previous.lastTransitionTime : new Date(now).toISOString().replace(/\.\d+Z$/, 'Z'),
   };
 }
 

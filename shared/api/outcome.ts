@@ -10,15 +10,17 @@ export type Problem = Readonly<{
   recheckSeconds?: number;
   /** Waiting only: the growing timer starts at one second. */
   eager?: boolean;
-  /** Waiting only: the pass did not get to what its message asked for, so the timer asks again. */
+  /** Waiting only: the reconcile did not get to what its message asked for, so the timer asks again. */
   unfinished?: boolean;
-  /** Of a blocked target: only some of its copies are unknown. The wanted ones are applied, and none is removed. */
+  /** Only part of a target's desired state is unknown. The known copies are applied, and none is removed. */
   partial?: boolean;
-  /** Stalled only: an earlier pass recorded this, so its dead letter was already sent. */
+  /** Parked only: the Target's recovery will queue this key, so it needs no timer. */
+  wokenByTarget?: boolean;
+  /** An earlier reconcile recorded this, so its Event and its dead letter were already sent. */
   known?: boolean;
 }>;
 
-/** A pass returns what is not done, and the effects add up. An empty list is "done". */
+/** A reconcile returns what is not done, and the effects add up. An empty list is "done". */
 export type Outcome = readonly Problem[];
 
 export function waiting(reason: string, message: string, recheckSeconds?: number): Problem {
@@ -27,6 +29,15 @@ export function waiting(reason: string, message: string, recheckSeconds?: number
 
 export function stalled(reason: string, message: string): Problem {
   return { kind: 'stalled', reason, message };
+}
+
+/** Whether a problem is the one that was recorded earlier. The reasons for one outage vary, so they count as one. */
+export function isSameProblem(
+  earlier: Readonly<{ kind?: string; reason?: string }> | undefined,
+  { kind, reason }: Readonly<{ kind: string; reason: string }>,
+): boolean {
+  if (!earlier || (earlier.kind ?? kind) !== kind) return false;
+  return earlier.reason === reason || earlier.kind === 'parked';
 }
 
 /** Carries a problem out of a deep call. */

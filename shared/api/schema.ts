@@ -68,7 +68,7 @@ export type Condition = z.infer<typeof condition>;
 
 export const statusFields = {
   observedGeneration: z.int().optional().describe('The generation that this status describes.'),
-  conditions: z.array(condition).optional().describe('Ready, with a reason when it is false.'),
+  conditions: z.array(condition).optional().describe('Ready, and while it is false, Reconciling or Stalled.'),
 };
 
 export type PrinterColumn = Readonly<{ name: string; type: string; jsonPath: string; priority?: number }>;
@@ -121,7 +121,7 @@ export function parseResource<Spec, Status>(
   return { apiVersion, kind, metadata, spec: spec.data, status: definition.status?.safeParse(object.status).data };
 }
 
-/** Leaves out the invalid ones, whose own passes report them. */
+/** Leaves out the invalid ones, whose own reconciles report them. */
 export function parseValid<Spec, Status>(
   definition: Definition<Spec, Status>,
   objects: readonly KubeObject[],

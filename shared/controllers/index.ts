@@ -1,5 +1,5 @@
-import type { Controller } from '../runtime/controller.ts';
-import { CONTROLLER_TABLE } from './table.ts';
+import type { DefinedController } from './define-controller.ts';
+import { BUILT_IN_CONTROLLERS } from './table.ts';
 
-/** All of them at once, as the watcher needs them. */
-export const controllers: readonly Controller[] = await Promise.all(CONTROLLER_TABLE.map((load) => load()));
+/** All of them at once, as the watcher and the command line need them. */
+export const controllers: readonly DefinedController[] = await Promise.all(BUILT_IN_CONTROLLERS.map((load) => load()));

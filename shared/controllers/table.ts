@@ -1,9 +1,12 @@
-import type { Controller, Reconcile } from '../runtime/controller.ts';
+import type { Services } from '../runtime/context.ts';
+import { createRegistry } from '../runtime/controller.ts';
+import { createHandler, type HandlerOptions, type Reconciler } from '../runtime/handler.ts';
+import type { DefinedController } from './define-controller.ts';
 import { syncController } from './sync/index.ts';
 import { targetController } from './target/index.ts';
 
-/** Every controller. A cold start loads the first two, and the others in this order until it finds its pass. */
-export const CONTROLLER_TABLE: readonly (() => Controller | Promise<Controller>)[] = [
+/** The built-in controllers. A cold start loads the first two, and the others only when a message needs them. */
+export const BUILT_IN_CONTROLLERS: readonly (() => DefinedController | Promise<DefinedController>)[] = [
   () => targetController,
   () => syncController,
   async () => (await import('./addon/index.ts')).addonController,
@@ -12,12 +15,7 @@ export const CONTROLLER_TABLE: readonly (() => Controller | Promise<Controller>)
   async () => (await import('./virtual/index.ts')).virtualController,
 ];
 
-const found = new Map<string, Reconcile>();
-
-export async function reconcilerNamed(name: string): Promise<Reconcile | undefined> {
-  for (const load of CONTROLLER_TABLE) {
-    if (found.has(name)) break;
-    for (const [known, context] of Object.entries((await load()).reconcilers)) found.set(known, context);
-  }
-  return found.get(name);
+/** The handler of the work queue, for the built-in controllers. */
+export function createReconciler(services: Services, options: Omit<HandlerOptions, 'registry'> = {}): Reconciler {
+  return createHandler(services, { ...options, registry: createRegistry(BUILT_IN_CONTROLLERS) });
 }

@@ -40,11 +40,11 @@ export function notReady(target: Target): Problem {
   const { name } = target.metadata;
   if (target.spec.notReady) {
     const message = `Target ${name} is waited for: ${target.spec.notReady}`;
-    return { kind: 'parked', target: name, reason: CLUSTER_NOT_READY, message };
+    return { kind: 'parked', target: name, reason: CLUSTER_NOT_READY, message, wokenByTarget: true };
   }
   const ready = conditionOf(target);
   const message = `Target ${name} is not ready${ready?.status === 'False' ? `: ${ready.message}` : ' yet'}`;
-  return { kind: 'parked', target: name, reason: 'TargetNotReady', message };
+  return { kind: 'parked', target: name, reason: 'TargetNotReady', message, wokenByTarget: true };
 }
 
 /** Clients for the Targets, kept between passes. */

@@ -61,11 +61,19 @@ export class Cluster {
   readonly target: string | undefined;
   readonly connection: Connection;
   readonly discovery: Discovery;
+  readonly #signal: AbortSignal | undefined;
 
-  constructor(endpoint: Endpoint, target?: string) {
+  constructor(server: Endpoint | Cluster, target?: string, signal?: AbortSignal) {
+    const shared = server instanceof Cluster;
     this.target = target;
-    this.connection = new Connection(endpoint, target);
-    this.discovery = new Discovery(this.connection, target);
+    this.connection = shared ? server.connection : new Connection(server, target);
+    this.discovery = shared ? server.discovery : new Discovery(this.connection, target);
+    this.#signal = signal;
+  }
+
+  /** A client on the same connection, whose requests end with a Timeout when the signal is aborted. */
+  withSignal(signal: AbortSignal): Cluster {
+    return new Cluster(this, this.target, signal);
   }
 
   /** Undefined only when the server says that this very object is absent. */
@@ -213,7 +221,7 @@ export class Cluster {
 
   async version(): Promise<string> {
     const call = { method: 'GET', path: '/version', verb: 'get', resource: '/version' };
-    return String((await this.connection.json<{ gitVersion: unknown }>(call)).gitVersion).slice(0, 64);
+    return String((await this.connection.json<{ gitVersion: unknown }>(call, this.#signal)).gitVersion).slice(0, 64);
   }
 
   close(): void {
@@ -222,7 +230,9 @@ export class Cluster {
 
   async #json<T>(address: Address, request: Request, parameters: Parameters = {}): Promise<T> {
     try {
-      return this.#plausible(await this.connection.json<T>(await this.#call(address, request, parameters)));
+      return this.#plausible(
+        await this.connection.json<T>(await this.#call(address, request, parameters), this.#signal),
+      );
     } catch (error) {
       if (failedWith(error, 'KindNotServed')) this.discovery.forget(address);
       throw error;

@@ -1,3 +1,4 @@
+import { addAbortListener } from 'node:events';
 import type { Readable } from 'node:stream';
 import { StringDecoder } from 'node:string_decoder';
 import { pause } from '../support/async.ts';
@@ -65,11 +66,14 @@ export class Connection {
     this.#transport.close();
   }
 
-  async json<T>(call: Call): Promise<T> {
+  async json<T>(call: Call, signal?: AbortSignal): Promise<T> {
     const admitted = await this.#breaker?.admits();
     if (admitted === 'hanging') throw this.#error('Unreachable', call, 'it does not answer');
     if (admitted === 'overloaded') throw this.#error('Throttled', call, 'it is slow to answer earlier requests');
+    const outOfTime = (): KubeError => this.#error('Timeout', call, 'the handler ran out of time');
+    if (signal?.aborted) throw outOfTime();
     const exchange = await this.#send(call);
+    const listener = signal && addAbortListener(signal, () => exchange.cancel(outOfTime()));
     const timer = setTimeout(() => {
       exchange.cancel(this.#error('Timeout', call, `no full answer in ${REQUEST_TIMEOUT_MS / 1000} s`));
       // The connection may be half open.
@@ -88,6 +92,7 @@ export class Connection {
       throw this.#asKubeError(error, call);
     } finally {
       clearTimeout(timer);
+      listener?.[Symbol.dispose]();
       ended?.(answered);
     }
   }

@@ -22,11 +22,16 @@ export type Services = Readonly<{
   metrics: Metrics;
 }>;
 
-/** What a controller has while it works on one key. */
-export type Context = Services &
+/** What a controller has while it reconciles one key. */
+export type Context = Omit<Services, 'fleet'> &
   Readonly<{
-    /** Epoch milliseconds after which no new work should start. */
+    fleet: Pick<Fleet, 'cluster' | 'current' | 'forget'>;
+    /** The clock, in epoch milliseconds. */
+    now(): number;
+    /** The time after which no new work should start, so that progress can still be saved. */
     deadline: number;
+    /** Aborted when the batch is out of time. Requests through `hub` and `fleet` end with it. */
+    signal: AbortSignal;
     installation(): Promise<Installation>;
     ownWrites: OwnWrites;
     /** Every valid Target by name, read after this batch arrived. */
@@ -38,24 +43,49 @@ export type Context = Services &
   }>;
 
 /** Holds what a warm process may keep. Call the result once for each batch. */
-export function createContextFactory(services: Services): (deadline: number) => Context {
+export function createContextFactory(services: Services): (deadline: number, signal?: AbortSignal) => Context {
   const installation = cached(60_000, () => ensureInstallation(services.hub));
   const ownWrites = new OwnWrites();
-  return (deadline) => {
+  return (deadline, signal) => {
+    const { hub, fleet } = signal ? clientsEndingWith(signal, services) : services;
     const reads = new Map<string, Promise<unknown>>();
     const once = <T>(name: string, read: () => Promise<T>): Promise<T> => {
       if (!reads.has(name)) reads.set(name, read());
       return reads.get(name) as Promise<T>;
     };
-    const targets = (): Promise<Map<string, Target>> =>
-      once('targets', async () => {
-        const valid = parseValid(TARGET, await services.hub.list(TARGET));
-        return new Map(valid.map((target) => [target.metadata.name, target]));
-      });
-    const freshMetadata = async (ref: ObjectRef): Promise<KubeObject | undefined> => {
-      const reader = async () => coalesced(() => services.hub.get(ref, { metadataOnly: true }));
-      return (await once(`fresh/${describeRef(ref)}`, reader))();
+    return {
+      ...services,
+      hub,
+      fleet,
+      now: Date.now,
+      deadline,
+      signal: signal ?? new AbortController().signal,
+      installation,
+      ownWrites,
+      once,
+      targets: () =>
+        once('targets', async () => {
+          const valid = parseValid(TARGET, await hub.list(TARGET));
+          return new Map(valid.map((target) => [target.metadata.name, target]));
+        }),
+      async freshMetadata(ref) {
+        const reader = async () => coalesced(() => hub.get(ref, { metadataOnly: true }));
+        return (await once(`fresh/${describeRef(ref)}`, reader))();
+      },
     };
-    return { ...services, deadline, installation, ownWrites, targets, once, freshMetadata };
+  };
+}
+
+function clientsEndingWith(signal: AbortSignal, { hub, fleet }: Services): Pick<Context, 'hub' | 'fleet'> {
+  return {
+    hub: hub.withSignal(signal),
+    fleet: {
+      cluster: async (target) => (await fleet.cluster(target)).withSignal(signal),
+      async current(target) {
+        const access = await fleet.current(target);
+        return { ...access, cluster: access.cluster.withSignal(signal) };
+      },
+      forget: (name) => fleet.forget(name),
+    },
   };
 }

@@ -1,4 +1,5 @@
 import { isReady } from '../api/conditions.ts';
+import { groupKind } from '../api/object.ts';
 import type { Definition, Resource } from '../api/schema.ts';
 import { TARGET } from '../api/target.ts';
 import { messageOf } from '../support/errors.ts';
@@ -25,7 +26,7 @@ const DERIVE_DELAY_MS = { least: 20, most: 1000 };
 export class WatchSet {
   readonly started: Promise<void>;
   readonly #options: Options;
-  readonly #kinds = new Map<Definition, ConfiguredKind>();
+  readonly #kinds = new Map<string, ConfiguredKind>();
   readonly #subscriptions = new Map<string, Subscription>();
   readonly #configuration: Configuration;
   #state: 'starting' | 'running' | 'stopped' = 'starting';
@@ -33,13 +34,17 @@ export class WatchSet {
 
   constructor(options: Options) {
     this.#options = options;
-    for (const definition of new Set([TARGET, ...options.sources.flatMap(({ configuredBy }) => configuredBy)])) {
-      this.#kinds.set(definition, new ConfiguredKind(definition, options.hub, options, () => this.#deriveSoon()));
+    for (const definition of [TARGET, ...options.sources.flatMap(({ configuredBy }) => configuredBy)]) {
+      if (this.#kinds.has(groupKind(definition))) continue;
+      this.#kinds.set(
+        groupKind(definition),
+        new ConfiguredKind(definition, options.hub, options, () => this.#deriveSoon()),
+      );
     }
     this.#configuration = {
       installationId: options.installationId,
       all: <Spec, Status>(definition: Definition<Spec, Status>) =>
-        (this.#kinds.get(definition)?.all() ?? []) as Resource<Spec, Status>[],
+        (this.#kinds.get(groupKind(definition))?.all() ?? []) as Resource<Spec, Status>[],
     };
     this.started = Promise.all(this.#kinds.values().map(({ settled }) => settled)).then(() => {
       if (this.#state === 'stopped') return;

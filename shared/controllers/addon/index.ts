@@ -1,6 +1,5 @@
 import { ADDON, type Addon, type AddonSpec } from '../../api/addon.ts';
 import { type Outcome, waiting } from '../../api/outcome.ts';
-import { policyController } from '../../delivery/policy/controller.ts';
 import {
   type DesiredKeys,
   missingTargets,
@@ -12,8 +11,8 @@ import {
 import { recordEvent } from '../../kube/events.ts';
 import { problemOf } from '../../kube/problem.ts';
 import type { Context } from '../../runtime/context.ts';
-import type { Controller } from '../../runtime/controller.ts';
 import { revisionOf } from '../../sources/hub-inputs.ts';
+import { defineController } from '../define-controller.ts';
 import { isPausedOn } from './governor.ts';
 import { ADDON_CONTROLLER, ADDON_TARGET_CONTROLLER, addonKey, targetIn } from './key.ts';
 import { rollUp } from './roll-up.ts';
@@ -65,10 +64,9 @@ export const addonKind: PolicyKind<AddonSpec> = {
   desiredState: async (...given) => (await import('./desired-state.ts')).desiredStateOf(...given),
   afterDelivery,
   rollUp,
+  inputWatches,
+  copyScopes: (addon) => (addon as Addon).status?.kinds ?? [],
+  trackHealth: true,
 };
 
-export const addonController: Controller = policyController(addonKind, {
-  inputs: inputWatches,
-  copies: (addon) => (addon as Addon).status?.kinds ?? [],
-  trackHealth: true,
-});
+export const addonController = defineController({ policyKind: addonKind });

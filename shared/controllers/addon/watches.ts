@@ -1,8 +1,8 @@
 import type { Addon, AddonInput, AddonSpec } from '../../api/addon.ts';
 import type { ObjectRef } from '../../api/object.ts';
 import { fieldEquals } from '../../api/selector.ts';
-import { resyncOf, SETTLE } from '../../delivery/policy/controller.ts';
 import { type Scope, servedTargets } from '../../delivery/policy/kind.ts';
+import { resyncOf, SETTLE } from '../../delivery/policy/watches.ts';
 import type { Query } from '../../kube/cluster.ts';
 import { stampOf } from '../../kube/version.ts';
 import { hubRefs } from '../../sources/hub-inputs.ts';

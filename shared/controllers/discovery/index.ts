@@ -2,14 +2,14 @@ import { isReady } from '../../api/conditions.ts';
 import { SECRET } from '../../api/object.ts';
 import { TARGET } from '../../api/target.ts';
 import { TARGET_SOURCE, type TargetSource } from '../../api/target-source.ts';
-import { SETTLE } from '../../delivery/policy/controller.ts';
+import { SETTLE } from '../../delivery/policy/watches.ts';
 import { stampOf } from '../../kube/version.ts';
-import type { Controller } from '../../runtime/controller.ts';
 import { shortHash } from '../../support/hash.ts';
 import type { Emission, Watch } from '../../watch/watch.ts';
+import { defineController } from '../define-controller.ts';
 import { sourceOf } from './changes.ts';
 import { hubKindOf } from './hub-kinds.ts';
-import { reconcileSource } from './reconcile.ts';
+import { reconcileSource, removeDependants } from './reconcile.ts';
 
 const CONTROLLER = 'target-source';
 
@@ -36,7 +36,7 @@ function clusterWatches({ metadata, spec, status }: TargetSource): Watch[] {
 }
 
 function ownWatches(sources: readonly TargetSource[]): Watch[] {
-  const troubled = sources.filter((source) => !isReady(source)).map(({ metadata }) => metadata.name);
+  const unready = sources.filter((source) => !isReady(source)).map(({ metadata }) => metadata.name);
   return [
     {
       id: CONTROLLER,
@@ -49,18 +49,20 @@ function ownWatches(sources: readonly TargetSource[]): Watch[] {
       query: { apiVersion: TARGET.apiVersion, kind: TARGET.kind },
       fingerprint: stampOf,
       // A Target that goes may have held a name that another source is waiting for.
-      onEvent: (target, type) => [sourceOf(target) ?? [], type === 'DELETED' ? troubled : []].flat().map(sourceKey),
+      onEvent: (target, type) => [sourceOf(target) ?? [], type === 'DELETED' ? unready : []].flat().map(sourceKey),
     },
   ];
 }
 
-export const discoveryController: Controller = {
-  configuredBy: [TARGET_SOURCE],
-  reconcilers: { [CONTROLLER]: reconcileSource },
+export const discoveryController = defineController({
+  ...TARGET_SOURCE,
+  name: CONTROLLER,
+  reconcile: reconcileSource,
+  absent: removeDependants,
   watches(configuration) {
     const sources = configuration.all(TARGET_SOURCE);
     return [...ownWatches(sources), ...sources.flatMap(clusterWatches)];
   },
   // EKS has no watch, and neither has a CRD that is missing or has changed its version.
   everyMinute: (configuration) => configuration.all(TARGET_SOURCE).map(({ metadata }) => sourceKey(metadata.name)),
-};
+});

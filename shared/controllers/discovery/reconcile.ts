@@ -1,59 +1,44 @@
 import pLimit from 'p-limit';
-import { conditionOf, nextCondition } from '../../api/conditions.ts';
-import type { Message } from '../../api/message.ts';
-import { type KubeObject, refOf } from '../../api/object.ts';
 import type { Outcome, Problem } from '../../api/outcome.ts';
-import { parseResource } from '../../api/schema.ts';
 import { labelValue } from '../../api/selector.ts';
 import { TARGET } from '../../api/target.ts';
 import { TARGET_SOURCE, type TargetSource } from '../../api/target-source.ts';
-import { CREATE_ONLY } from '../../delivery/copies/apply.ts';
 import { failedWith } from '../../kube/errors.ts';
-import { recordEvent } from '../../kube/events.ts';
 import { problemOf } from '../../kube/problem.ts';
-import { writeStatus } from '../../kube/updates.ts';
+import { applyObject, deleteObject } from '../../kube/writes.ts';
 import type { Context } from '../../runtime/context.ts';
+import type { ReconcileRequest } from '../../runtime/resource-reconciler.ts';
+import type { ReconcileResult } from '../../runtime/resource-status.ts';
 import { InputError } from '../../support/errors.ts';
 import { countOf, truncate } from '../../support/text.ts';
 import { type Changes, changesFor, sourceOf } from './changes.ts';
 import { combined, type Listing } from './found.ts';
 import { CAPI_CLUSTER, hubKindOf } from './hub-kinds.ts';
 
-type Stored = KubeObject & Pick<TargetSource, 'status'>;
 type Report = Readonly<{ problems: readonly Problem[]; targets?: number; servedVersion?: string }>;
 
 const WRITES_AT_ONCE = 16;
 
 /** Lists a source's clusters and makes its Targets match. The watcher queues it each minute, so it sets no timer. */
-export async function reconcileSource({ key: name }: Message, context: Context): Promise<Outcome> {
-  const { hub, log } = context;
-  const object = await hub.get<Stored>({ ...TARGET_SOURCE, name });
-  if (!object) return removeDependants(name, context);
-  if (object.metadata.deletionTimestamp) return [];
-  const { problems, ...found } = await discover(object, context).catch((error): Report => {
-    return { problems: [problemOf(error)] };
-  });
+export async function reconcileSource({
+  object: source,
+  context,
+}: ReconcileRequest<TargetSource>): Promise<ReconcileResult<NonNullable<TargetSource['status']>>> {
+  const { problems, ...found } = await discover(source, context).catch(
+    (error): Report => ({ problems: [problemOf(error)] }),
+  );
   const [problem] = problems;
-  const verdict = problem
-    ? { ...problem, ok: false }
-    : { ok: true, reason: 'Discovered', message: countOf(found.targets ?? 0, 'Target') };
-  if (problem && ![conditionOf(object)?.reason, 'Progressing'].includes(problem.reason)) {
-    log.warn(problem.message, { reason: problem.reason });
-    await recordEvent(hub, object, problem, log);
-  }
   const shown = problems.slice(0, 10).map(({ reason, message }) => ({ reason, message: truncate(message, 1000) }));
-  await writeStatus(hub, object, {
-    ...object.status,
-    ...found,
-    observedGeneration: object.metadata.generation,
-    conditions: [nextCondition(object, 'Ready', verdict)],
-    problems: problem && shown,
-  });
-  return problems.filter(({ kind }) => kind === 'error');
+  return {
+    ready: problem
+      ? { ...problem, ok: false, stalled: problem.kind === 'stalled', warn: problem.reason !== 'Progressing' }
+      : { ok: true, reason: 'Discovered', message: countOf(found.targets ?? 0, 'Target') },
+    status: { ...source.status, ...found, problems: problem && shown },
+    problems: problems.filter(({ kind }) => kind === 'error'),
+  };
 }
 
-async function discover(object: Stored, context: Context): Promise<Report> {
-  const source = parseResource(TARGET_SOURCE, object);
+async function discover(source: TargetSource, context: Context): Promise<Report> {
   const { name } = source.metadata;
   if (!labelValue.safeParse(name).success)
     throw new InputError('InvalidName', 'its name becomes a label, so it can have 63 characters at most; rename it');
@@ -83,14 +68,13 @@ async function listClusters({ spec }: TargetSource, version: string | undefined,
 async function carryOut({ write, remove }: Changes, own: Set<string>, { hub, log }: Context): Promise<Problem[]> {
   const writes = write.map(({ target, live }) => async () => {
     const { name } = target.metadata;
-    const seen = live ? { uid: live.metadata.uid, resourceVersion: live.metadata.resourceVersion } : CREATE_ONLY;
-    await hub.apply({ ...target, metadata: { ...target.metadata, ...seen } });
+    await applyObject(hub, target, live?.metadata);
     log.info(`${live ? 'updated' : 'registered'} Target ${name}`);
     own.add(name);
   });
   const removals = remove.map((target) => async () => {
-    const { name, uid = '', resourceVersion } = target.metadata;
-    await hub.delete(refOf(target), { uid, resourceVersion });
+    const { name } = target.metadata;
+    await deleteObject(hub, target, { ifUnchanged: true });
     log.info(`removed Target ${name}; its copies stay in that cluster`);
     own.delete(name);
   });
@@ -105,7 +89,7 @@ async function carryOut({ write, remove }: Changes, own: Set<string>, { hub, log
 }
 
 /** What a garbage collector would do, for a hub that has none. Targets that were orphaned have no owner, and stay. */
-async function removeDependants(name: string, context: Context): Promise<Outcome> {
+export async function removeDependants(name: string, context: Context): Promise<Outcome> {
   const remove = (await context.hub.list({ ...TARGET, metadataOnly: true })).filter(({ metadata }) =>
     metadata.ownerReferences?.some((owner) => owner.kind === TARGET_SOURCE.kind && owner.name === name),
   );

@@ -3,6 +3,7 @@ import type { Outcome } from '../../api/outcome.ts';
 import type { Cluster } from '../../kube/cluster.ts';
 import { failedWith } from '../../kube/errors.ts';
 import { problemOf } from '../../kube/problem.ts';
+import { deleteObject } from '../../kube/writes.ts';
 import { cleanUpRefs, released } from './desired.ts';
 import { editNamespace } from './edit.ts';
 import { deregister } from './registration.ts';
@@ -24,7 +25,7 @@ export async function cleanUp(scope: Scope, namespace: ObjectMeta): Promise<Outc
 async function remove(cluster: Cluster, ref: ObjectRef): Promise<void> {
   try {
     const found = (await cluster.get(ref, { metadataOnly: true }))?.metadata;
-    if (found?.uid && !found.deletionTimestamp) await cluster.delete(ref, { uid: found.uid });
+    if (found) await deleteObject(cluster, { ...ref, metadata: found });
   } catch (error) {
     if (!failedWith(error, 'KindNotServed')) throw error;
     // A 404 for the kind may be an outage. Only a full listing shows that there can be no such object.

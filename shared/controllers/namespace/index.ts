@@ -1,17 +1,18 @@
 import { NAMESPACE_POLICY } from '../../api/namespace-policy.ts';
-import { TARGET } from '../../api/target.ts';
-import type { Controller } from '../../runtime/controller.ts';
+import { defineController } from '../define-controller.ts';
 import { GROUP_CONTROLLER, NAMESPACE_CONTROLLER, POLICY_CONTROLLER } from './keys.ts';
 import { reconcileGroup, reconcileNamespace } from './reconcile-namespace.ts';
-import { reconcilePolicy } from './reconcile-policy.ts';
+import { finalizePolicy, reconcilePolicy } from './reconcile-policy.ts';
 import { namespaceWatches } from './watches.ts';
 
-export const namespaceController: Controller = {
-  configuredBy: [NAMESPACE_POLICY, TARGET],
+export const namespaceController = defineController({
+  ...NAMESPACE_POLICY,
+  name: POLICY_CONTROLLER,
+  reconcile: reconcilePolicy,
+  finalize: finalizePolicy,
+  // No namespace may keep a finalizer that nothing will lift.
+  uninstall: finalizePolicy,
+  sharedStatusField: 'troubles',
   watches: namespaceWatches,
-  reconcilers: {
-    [POLICY_CONTROLLER]: reconcilePolicy,
-    [NAMESPACE_CONTROLLER]: reconcileNamespace,
-    [GROUP_CONTROLLER]: reconcileGroup,
-  },
-};
+  reconcilers: { [NAMESPACE_CONTROLLER]: reconcileNamespace, [GROUP_CONTROLLER]: reconcileGroup },
+});

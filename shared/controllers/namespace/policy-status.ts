@@ -1,25 +1,26 @@
-import { type ConditionState, nextCondition } from '../../api/conditions.ts';
+import type { ConditionState } from '../../api/conditions.ts';
 import { splitKey } from '../../api/message.ts';
 import { isFailure, type NamespacePolicy, type NamespacePolicyStatus } from '../../api/namespace-policy.ts';
 import type { Problem } from '../../api/outcome.ts';
+import type { ReadyState } from '../../runtime/resource-status.ts';
 import { countOf } from '../../support/text.ts';
 
 const SHOWN_PROBLEMS = 5;
 
-/** What the policy's pass found. */
-export type Findings = Readonly<{
-  /** By SITE/NAMESPACE: whether it is settled. */
+/** What the policy found in its clusters. */
+export type Survey = Readonly<{
+  /** By CLUSTER/NAMESPACE: whether it is settled. */
   namespaces: ReadonlyMap<string, boolean>;
-  /** Sites that could not be read, so that their namespaces are missing above. */
+  /** Clusters that could not be read, so that their namespaces are missing above. */
   unread: readonly string[];
   problems: readonly Problem[];
 }>;
 
-/** The fields of the status that the policy's own pass writes, and the troubles that are about nothing any more. */
+/** The counts for the status, the Ready condition, and the recorded problems whose namespaces have gone. */
 export function rollUp(
   policy: Pick<NamespacePolicy, 'metadata' | 'status'>,
-  { namespaces, unread, problems: general }: Findings,
-): { summary: NamespacePolicyStatus; stale: string[] } {
+  { namespaces, unread, problems: general }: Survey,
+): { summary: NamespacePolicyStatus; ready: ReadyState; stale: string[] } {
   const { current = [], stale = [] } = Object.groupBy(Object.entries(policy.status?.troubles ?? {}), ([id]) =>
     namespaces.has(id) || unread.includes(splitKey(id)[0] ?? '') ? 'current' : 'stale',
   );
@@ -31,15 +32,15 @@ export function rollUp(
     ...current.map(([id, trouble]) => ({ ...trouble, target: splitKey(id)[0] || undefined })),
   ].map(({ target, reason, message }) => ({ target, reason, message }));
   const summary = {
-    observedGeneration: policy.metadata.generation,
-    conditions: [nextCondition(policy, 'Ready', readyConditionOf(problems, namespaces.size, settled))],
     namespaces: namespaces.size,
     synced: settled,
     failed,
     waiting: Math.max(namespaces.size - settled - failed, 0),
     problems: problems.slice(0, SHOWN_PROBLEMS),
   };
-  return { summary, stale: stale.map(([id]) => id) };
+  const stalled = [...general, ...current.map(([, problem]) => problem)].some(({ kind }) => kind === 'stalled');
+  const ready = { ...readyConditionOf(problems, namespaces.size, settled), stalled };
+  return { summary, ready, stale: stale.map(([id]) => id) };
 }
 
 function readyConditionOf(

@@ -1,8 +1,9 @@
 import { joinKey } from '../../api/message.ts';
 import type { NamespacePolicy, NamespaceProblem } from '../../api/namespace-policy.ts';
 import { type KubeObject, refOf } from '../../api/object.ts';
-import type { Outcome, Problem } from '../../api/outcome.ts';
+import { isSameProblem, type Outcome, type Problem } from '../../api/outcome.ts';
 import type { Cluster } from '../../kube/cluster.ts';
+import type { Connection } from '../../kube/connection.ts';
 import { failedWith } from '../../kube/errors.ts';
 import { recordEvent } from '../../kube/events.ts';
 import type { Context } from '../../runtime/context.ts';
@@ -16,7 +17,7 @@ const MAX_PROBLEMS = 100;
 
 const WORST_FIRST: readonly Problem['kind'][] = ['stalled', 'error', 'waiting', 'parked'];
 
-/** A merge patch, so that passes never undo one another. Null takes a trouble out. */
+/** A merge patch, so that the keys of different namespaces never undo one another. Null takes a problem out. */
 export async function patchProblems(
   hub: Cluster,
   policy: KubeObject,
@@ -31,28 +32,30 @@ export async function patchProblems(
   }
 }
 
-type Writer = Readonly<{ pending: Map<string, NamespaceProblem | null>; flush(): Promise<void> }>;
+type Writer = { hub: Cluster; pending: Map<string, NamespaceProblem | null>; flush(): Promise<void> };
 
-/** By hub client and policy uid. */
-const writers = new WeakMap<Cluster, Map<unknown, Writer>>();
+/** By the hub's connection, and then by the policy's uid. */
+const writers = new WeakMap<Connection, Map<unknown, Writer>>();
 
-/** Merges the writes of concurrent passes, because the API server slows to a crawl when dozens race for one object. */
-function writeProblem(hub: Cluster, policy: KubeObject, id: string, trouble: NamespaceProblem | null): Promise<void> {
-  const byPolicy = writers.get(hub) ?? new Map<unknown, Writer>();
+/** Merges concurrent writes, because the API server slows to a crawl when dozens of them race for one object. */
+function writeProblem(hub: Cluster, policy: KubeObject, id: string, problem: NamespaceProblem | null): Promise<void> {
+  const byPolicy = writers.get(hub.connection) ?? new Map<unknown, Writer>();
   const writer = byPolicy.get(policy.metadata.uid) ?? newWriter(hub, policy);
-  writers.set(hub, byPolicy.set(policy.metadata.uid, writer));
-  writer.pending.set(id, trouble);
+  writers.set(hub.connection, byPolicy.set(policy.metadata.uid, writer));
+  // An earlier batch's client may be out of time.
+  writer.hub = hub;
+  writer.pending.set(id, problem);
   return writer.flush();
 }
 
 function newWriter(hub: Cluster, { apiVersion, kind, metadata: { name, uid } }: KubeObject): Writer {
-  const pending: Writer['pending'] = new Map();
   const flush = coalesced(() => {
-    const troubles = Object.fromEntries(pending);
-    pending.clear();
-    return patchProblems(hub, { apiVersion, kind, metadata: { name, uid } }, troubles);
+    const problems = Object.fromEntries(writer.pending);
+    writer.pending.clear();
+    return patchProblems(writer.hub, { apiVersion, kind, metadata: { name, uid } }, problems);
   });
-  return { pending, flush };
+  const writer: Writer = { hub, pending: new Map(), flush };
+  return writer;
 }
 
 /** Puts a namespace's worst problem in the policy's status, or takes it out, and dates the outcome by that record. */
@@ -82,21 +85,14 @@ export async function recordProblem(
       kind: problem.kind === 'stalled' ? 'waiting' : problem.kind,
     }));
   }
-  const known = before?.kind === worst.kind && before.reason === worst.reason;
+  const known = isSameProblem(before, worst);
   const trouble: NamespaceProblem = {
     kind: worst.kind,
     reason: worst.reason,
     message,
-    since: known ? before.since : Date.now(),
+    since: (known && before?.since) || context.now(),
   };
   if (!known && worst.kind === 'stalled') await recordEvent(context.hub, policy, trouble, context.log);
   if (!sameJson(before, trouble)) await writeProblem(context.hub, policy, id, trouble);
   return outcome.map((problem) => ({ ...problem, since: trouble.since, known, target: clusterName || undefined }));
-}
-
-/** A Target that turns ready again has its namespaces listed anew. One that never looked unready needs a timer. */
-export function withTimerIfParked(problem: Problem): Problem[] {
-  return problem.kind === 'parked' && problem.reason !== 'TargetNotReady'
-    ? [problem, { ...problem, kind: 'waiting' }]
-    : [problem];
 }

@@ -13,7 +13,7 @@ import { claimed, concerns, released, selects } from './desired.ts';
 import { editNamespace, listNamespaces, readNamespace } from './edit.ts';
 import { namespaceMessage } from './keys.ts';
 import { planOwner, unbound } from './owner.ts';
-import { recordProblem, withTimerIfParked } from './problems.ts';
+import { recordProblem } from './problems.ts';
 import { register } from './registration.ts';
 import { claimantOf, readPolicy, type Scope } from './scope.ts';
 
@@ -26,7 +26,7 @@ export async function reconcileNamespace({ key }: Message, context: Context): Pr
   const outcome = await scopeOf(policy, clusterName, context)
     .then((scope) => (scope ? settle(scope, name) : []))
     .catch((error) => [problemOf(error)]);
-  return (await recordProblem(policy, clusterName, name, outcome, context)).flatMap(withTimerIfParked);
+  return recordProblem(policy, clusterName, name, outcome, context);
 }
 
 /** Queues the namespaces that an owner or a hook's input bears on. */

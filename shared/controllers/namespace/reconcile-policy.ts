@@ -1,50 +1,35 @@
 import pLimit from 'p-limit';
-import { conditionOf } from '../../api/conditions.ts';
-import type { Message } from '../../api/message.ts';
-import { POLICY_FINALIZER } from '../../api/names.ts';
-import { NAMESPACE_POLICY, type NamespacePolicy, type NamespacePolicyStatus } from '../../api/namespace-policy.ts';
-import type { KubeObject } from '../../api/object.ts';
-import { type Outcome, type Problem, waiting } from '../../api/outcome.ts';
-import { parseResource } from '../../api/schema.ts';
+import type { NamespacePolicy, NamespacePolicyStatus } from '../../api/namespace-policy.ts';
+import { type Problem, waiting } from '../../api/outcome.ts';
 import { recordEvent } from '../../kube/events.ts';
 import { problemOf } from '../../kube/problem.ts';
-import { setFinalizer, writeStatus } from '../../kube/updates.ts';
 import type { Context } from '../../runtime/context.ts';
+import type { ReconcileRequest, Stored } from '../../runtime/resource-reconciler.ts';
+import type { ReconcileResult } from '../../runtime/resource-status.ts';
 import { claimKey } from './claim.ts';
 import { chosenClusters, clusterAt, coversCluster } from './clusters.ts';
-import { type Findings, rollUp } from './policy-status.ts';
-import { patchProblems, withTimerIfParked } from './problems.ts';
+import { rollUp, type Survey } from './policy-status.ts';
+import { patchProblems } from './problems.ts';
 import { releaseAll } from './release.ts';
-import { claimantOf, readPolicy } from './scope.ts';
+import { claimantOf } from './scope.ts';
 import { survey } from './survey.ts';
 
 const CLUSTERS_AT_ONCE = 16;
 
-/** The spec is left out, so that even an invalid policy can be reported and deleted. */
-type Stored = KubeObject & { status?: NamespacePolicyStatus };
+type Result = ReconcileResult<NamespacePolicyStatus>;
 
-/** Opens the chosen sites to the namespaces' passes, lets go of the others, and writes the status. */
-export async function reconcilePolicy({ key }: Message, context: Context): Promise<Outcome> {
-  const found = await readPolicy(context.hub, key);
-  const policy = found && ((await setFinalizer(context.hub, found, POLICY_FINALIZER, true)) as Stored | undefined);
-  if (!policy) return [];
-  if (policy.metadata.deletionTimestamp) return finish(policy, context);
-  let valid: NamespacePolicy;
-  try {
-    valid = parseResource(NAMESPACE_POLICY, policy);
-  } catch (error) {
-    return report(policy, { namespaces: new Map(), unread: [], problems: [problemOf(error)] }, {}, context);
-  }
+/** Opens the chosen clusters to the namespaces' keys, lets go of the others, and counts the namespaces. */
+export async function reconcilePolicy({ object: policy, context }: ReconcileRequest<NamespacePolicy>): Promise<Result> {
   const targets = await context.targets();
-  const chosen = chosenClusters(valid, targets.values());
+  const chosen = chosenClusters(policy, targets.values());
   const left = await leaveClusters(policy, chosen, context);
-  const findings = await surveyClusters(valid, chosen, context);
-  const missing = (valid.spec.targets?.names ?? [])
+  const surveyed = await surveyClusters(policy, chosen, context);
+  const missing = (policy.spec.targets?.names ?? [])
     .filter((name) => !targets.has(name))
     .map((name) => waiting('TargetMissing', `there is no Target ${name}; add it`, Number.POSITIVE_INFINITY));
   const visited = [...chosen, ...left.held].sort();
-  const problems = [...missing, ...hookProblems(valid, context), ...left.problems, ...findings.problems];
-  return report(policy, { ...findings, problems }, { targets: chosen.length, visited }, context);
+  const problems = [...missing, ...hookProblems(policy, context), ...left.problems, ...surveyed.problems];
+  return resultOf(policy, { ...surveyed, problems }, { targets: chosen.length, visited }, context);
 }
 
 /** Told here, so that a misspelt name shows before the first namespace is selected. */
@@ -57,15 +42,15 @@ function hookProblems({ spec }: NamespacePolicy, { hooks }: Context): Problem[] 
   }
 }
 
-async function finish(policy: Stored, context: Context): Promise<Outcome> {
-  const { held, problems } = await leaveClusters(policy, [], context);
-  if (held.length > 0)
-    return report(policy, { namespaces: new Map(), unread: [], problems }, { visited: held }, context);
-  await setFinalizer(context.hub, policy, POLICY_FINALIZER, false);
-  return [];
+export async function finalizePolicy({
+  object,
+  context,
+}: ReconcileRequest<Stored<NamespacePolicyStatus>>): Promise<Result> {
+  const { held, problems } = await leaveClusters(object, [], context);
+  return resultOf(object, { namespaces: new Map(), unread: [], problems }, { visited: held }, context);
 }
 
-/** Returns the sites for which `work` threw, and why. */
+/** Returns the clusters for which `work` threw, and why. */
 async function atEach(
   clusterNames: readonly string[],
   work: (clusterName: string) => Promise<void>,
@@ -80,7 +65,7 @@ async function atEach(
 }
 
 async function leaveClusters(
-  policy: Stored,
+  policy: Stored<NamespacePolicyStatus>,
   chosen: string[],
   context: Context,
 ): Promise<{ held: string[]; problems: Problem[] }> {
@@ -104,34 +89,31 @@ async function surveyClusters(
   policy: NamespacePolicy,
   clusterNames: readonly string[],
   context: Context,
-): Promise<Findings> {
+): Promise<Survey> {
   const claimant = await claimantOf(policy.metadata.name, context);
   const namespaces = new Map<string, boolean>();
   const failed = await atEach(clusterNames, async (clusterName) => {
     const cluster = await clusterAt(clusterName, context);
-    const surveyed = cluster ? await survey({ policy, clusterName, cluster, claimant, context }) : [];
-    for (const [id, settled] of surveyed) namespaces.set(id, settled);
+    const found = cluster ? await survey({ policy, clusterName, cluster, claimant, context }) : [];
+    for (const [id, settled] of found) namespaces.set(id, settled);
   });
   return { namespaces, unread: [...failed.keys()], problems: [...failed.values()] };
 }
 
-async function report(
-  policy: Stored,
-  findings: Findings,
+function resultOf(
+  policy: Stored<NamespacePolicyStatus>,
+  surveyed: Survey,
   extra: NamespacePolicyStatus,
   context: Context,
-): Promise<Outcome> {
-  const { summary, stale } = rollUp(policy, findings);
-  const status = { ...summary, ...extra };
-  const before = policy.status?.problems ?? [];
-  const since = Date.parse(conditionOf({ ...policy, status })?.lastTransitionTime ?? '');
-  const outcome = findings.problems.map((problem) => {
-    const known = before.some(({ reason }) => reason === problem.reason);
-    return { ...problem, since, known };
-  });
-  const stall = outcome.find(({ kind, known }) => kind === 'stalled' && !known);
-  if (stall) await recordEvent(context.hub, policy, stall, context.log);
-  await writeStatus(context.hub, policy, { ...policy.status, ...status }, 'troubles');
-  if (stale.length > 0) await patchProblems(context.hub, policy, Object.fromEntries(stale.map((id) => [id, null])));
-  return outcome.flatMap(withTimerIfParked);
+): Result {
+  const { summary, ready, stale } = rollUp(policy, surveyed);
+  return {
+    ready,
+    problems: surveyed.problems,
+    status: { ...policy.status, ...summary, ...extra },
+    async afterStatus() {
+      if (stale.length > 0) await patchProblems(context.hub, policy, Object.fromEntries(stale.map((id) => [id, null])));
+      return [];
+    },
+  };
 }

@@ -2,10 +2,9 @@ import { type Message, splitKey } from '../../api/message.ts';
 import type { Outcome } from '../../api/outcome.ts';
 import { parseValid } from '../../api/schema.ts';
 import { SYNC, type SyncSpec } from '../../api/sync.ts';
-import { policyController } from '../../delivery/policy/controller.ts';
 import { type PolicyKind, scopeOf } from '../../delivery/policy/kind.ts';
 import type { Context } from '../../runtime/context.ts';
-import type { Controller } from '../../runtime/controller.ts';
+import { defineController } from '../define-controller.ts';
 import { desiredStateOf, keysAgree, prefetchSource } from './desired-state.ts';
 import { NAMESPACES_CONTROLLER, parseSourceKey, SOURCE_CONTROLLER, SYNC_CONTROLLER } from './key.ts';
 import { desiredKeysOf } from './sources.ts';
@@ -20,6 +19,8 @@ export const syncKind: PolicyKind<SyncSpec> = {
   desiredState: desiredStateOf,
   prefetch: prefetchSource,
   removalsCounted: keysAgree,
+  inputWatches,
+  copyScopes,
 };
 
 /** A target's namespaces changed. The watcher does not know the sources, so their keys are queued from here. */
@@ -35,9 +36,7 @@ async function queueSourcesFor(message: Message, context: Context): Promise<Outc
   return problems.filter(({ kind, reason }) => kind === 'error' || reason === 'Throttled');
 }
 
-const controller = policyController(syncKind, { inputs: inputWatches, copies: copyScopes });
-
-export const syncController: Controller = {
-  ...controller,
-  reconcilers: { ...controller.reconcilers, [NAMESPACES_CONTROLLER]: queueSourcesFor },
-};
+export const syncController = defineController({
+  policyKind: syncKind,
+  reconcilers: { [NAMESPACES_CONTROLLER]: queueSourcesFor },
+});

@@ -1,12 +1,13 @@
 import { isReady } from '../../api/conditions.ts';
 import { SECRET } from '../../api/object.ts';
 import { TARGET, targetMessage } from '../../api/target.ts';
+import { wakeParked } from '../../delivery/inventory/parked.ts';
 import { credentialsRef } from '../../fleet/fleet.ts';
 import { stampOf } from '../../kube/version.ts';
-import type { Controller } from '../../runtime/controller.ts';
 import { shortHash } from '../../support/hash.ts';
 import { valueAt } from '../../support/json.ts';
 import type { Configuration, Watch } from '../../watch/watch.ts';
+import { defineController } from '../define-controller.ts';
 import { reconcileTarget } from './probe.ts';
 
 function targetWatch(configuration: Configuration): Watch {
@@ -37,10 +38,17 @@ function credentialWatches(configuration: Configuration): Watch[] {
   }));
 }
 
-export const targetController: Controller = {
-  configuredBy: [TARGET],
-  reconcilers: { target: reconcileTarget },
+export const targetController = defineController({
+  ...TARGET,
+  name: 'target',
+  reconcile: reconcileTarget,
+  reconcileWhileTerminating: true,
+  async absent(name, context) {
+    context.fleet.forget(name);
+    await wakeParked(name, context);
+    return [];
+  },
   watches: (configuration) => [targetWatch(configuration), ...credentialWatches(configuration)],
   everyMinute: (configuration) =>
     configuration.all(TARGET).flatMap((target) => (isReady(target) ? [] : [targetMessage(target.metadata.name)])),
-};
+});

@@ -1,13 +1,15 @@
-import { TARGET } from '../../api/target.ts';
 import { VIRTUAL_CLUSTER } from '../../api/virtual-cluster.ts';
-import type { Controller } from '../../runtime/controller.ts';
+import { defineController } from '../define-controller.ts';
 import { OBJECT_CONTROLLER, POLICY_CONTROLLER } from './part.ts';
-import { reconcilePolicy } from './reconcile-cluster.ts';
+import { finalizeCluster, reconcileCluster } from './reconcile-cluster.ts';
 import { reconcileObject } from './reconcile-object.ts';
 import { virtualWatches } from './watches.ts';
 
-export const virtualController: Controller = {
-  configuredBy: [VIRTUAL_CLUSTER, TARGET],
+export const virtualController = defineController({
+  ...VIRTUAL_CLUSTER,
+  name: POLICY_CONTROLLER,
+  reconcile: reconcileCluster,
+  finalize: finalizeCluster,
   watches: virtualWatches,
-  reconcilers: { [POLICY_CONTROLLER]: reconcilePolicy, [OBJECT_CONTROLLER]: reconcileObject },
-};
+  reconcilers: { [OBJECT_CONTROLLER]: reconcileObject },
+});

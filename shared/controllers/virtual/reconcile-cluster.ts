@@ -1,15 +1,11 @@
-import { conditionOf, nextCondition } from '../../api/conditions.ts';
-import type { Message } from '../../api/message.ts';
-import { POLICY_FINALIZER } from '../../api/names.ts';
-import { groupKind, type KubeObject, NAMESPACE } from '../../api/object.ts';
-import { type Outcome, type Problem, ProblemError, waiting } from '../../api/outcome.ts';
-import { parseResource } from '../../api/schema.ts';
-import { VIRTUAL_CLUSTER, type VirtualCluster, type VirtualClusterStatus } from '../../api/virtual-cluster.ts';
+import { groupKind, NAMESPACE } from '../../api/object.ts';
+import { type Outcome, ProblemError, waiting } from '../../api/outcome.ts';
+import type { VirtualCluster, VirtualClusterStatus } from '../../api/virtual-cluster.ts';
 import { ignoring } from '../../kube/errors.ts';
-import { recordEvent } from '../../kube/events.ts';
 import { problemOf } from '../../kube/problem.ts';
-import { setFinalizer, writeStatus } from '../../kube/updates.ts';
 import type { Context } from '../../runtime/context.ts';
+import type { ReconcileRequest, Stored } from '../../runtime/resource-reconciler.ts';
+import type { ReconcileResult } from '../../runtime/resource-status.ts';
 import { checkSettings, checkTargets } from './checks.ts';
 import { connect } from './connect.ts';
 import type { Scope } from './part.ts';
@@ -19,38 +15,30 @@ import { removeFromHost } from './removal.ts';
 import { controlService } from './scope.ts';
 import { CSI_SYNCERS, resolveSyncers } from './sync-list.ts';
 
-type ConditionState = Readonly<{ problems: Outcome; changes?: VirtualClusterStatus }>;
+type Result = ReconcileResult<VirtualClusterStatus>;
 
-/** The VirtualCluster's own key: it checks the settings, lets the parts start, and cleans up after them. */
-export async function reconcilePolicy({ key: name }: Message, context: Context): Promise<Outcome> {
-  const found = await context.hub.get({ ...VIRTUAL_CLUSTER, name });
-  const object = found && (await setFinalizer(context.hub, found, POLICY_FINALIZER, true));
-  if (!object) return [];
-  const terminating = Boolean(object.metadata.deletionTimestamp);
-  if (terminating && !object.metadata.finalizers?.includes(POLICY_FINALIZER)) return [];
-  const verdict = await (terminating ? remove : accept)(object, context).catch(refused);
-  if (terminating && verdict.problems.length === 0) {
-    await setFinalizer(context.hub, object, POLICY_FINALIZER, false);
-    return [];
+/** The VirtualCluster's own key checks the settings, and then lets the syncers start. */
+export async function reconcileCluster({ object: policy, context }: ReconcileRequest<VirtualCluster>): Promise<Result> {
+  try {
+    return await accept(policy, context);
+  } catch (error) {
+    const problem = problemOf(error);
+    // Only a fault in the settings stops the syncers. They find out about an outage for themselves.
+    const stopped = problem.kind === 'stalled' && { acceptedGeneration: undefined };
+    return { problems: [problem], status: { ...policy.status, ...stopped } };
   }
-  return record(object, verdict, context);
 }
 
-/** Only a fault in the settings stops the parts. An outage leaves them to find out for themselves. */
-function refused(error: unknown): ConditionState {
-  const problem = problemOf(error);
-  return { problems: [problem], changes: problem.kind === 'stalled' ? { acceptedGeneration: undefined } : {} };
+export async function finalizeCluster({
+  object,
+  context,
+}: ReconcileRequest<Stored<VirtualClusterStatus>>): Promise<Result> {
+  // One that never started has nothing on the host, and its spec may not even be valid.
+  if (!object.status?.hostKinds?.length) return {};
+  return { problems: await removeFromHost(object as VirtualCluster, context) };
 }
 
-async function remove(object: KubeObject, context: Context): Promise<ConditionState> {
-  // One that never started may not even parse.
-  if (!statusOf(object).hostKinds?.length) return { problems: [] };
-  const policy = { ...(object as KubeObject & VirtualCluster), status: statusOf(object) };
-  return { problems: await removeFromHost(policy, context) };
-}
-
-async function accept(object: KubeObject, context: Context): Promise<ConditionState> {
-  const policy = parseResource(VIRTUAL_CLUSTER, object);
+async function accept(policy: VirtualCluster, context: Context): Promise<Result> {
   checkSettings(policy);
   const plan = planOf(policy, (await context.installation()).id);
   const [virtual, host] = await checkTargets(policy, context);
@@ -71,9 +59,12 @@ async function accept(object: KubeObject, context: Context): Promise<ConditionSt
     ...resolveSyncers(plan.spec).warnings,
     ...unserved.map((name) => `${name} is off, because ${plan.spec.host} does not serve that kind`),
   ];
+  const problems = await eachPart(scope, 'health');
   return {
-    problems: await eachPart(scope, 'health'),
-    changes: {
+    problems,
+    ready: problems[0] ? undefined : { ok: true, reason: 'Syncing', message: `${syncers.length} syncers are running` },
+    status: {
+      ...status,
       acceptedGeneration: metadata.generation,
       activation: (status.activation ?? 0) + (running ? 0 : 1),
       syncers,
@@ -109,33 +100,4 @@ async function unservedSyncers({ host, syncers }: Scope): Promise<(typeof CSI_SY
       unserved.push(name);
   }
   return unserved;
-}
-
-function statusOf(object: KubeObject): VirtualClusterStatus {
-  return VIRTUAL_CLUSTER.status?.safeParse(object.status).data ?? {};
-}
-
-async function record(object: KubeObject, { problems, changes }: ConditionState, context: Context): Promise<Outcome> {
-  const before = { metadata: object.metadata, status: statusOf(object) };
-  const status = { ...before.status, ...changes };
-  const [first] = problems;
-  const ready = nextCondition(before, 'Ready', {
-    ok: !first,
-    reason: first?.reason ?? 'Syncing',
-    message: first?.message ?? `${status.syncers?.length} syncers are running`,
-  });
-  const previous = conditionOf(before);
-  const known = previous?.reason === ready.reason && previous.observedGeneration === ready.observedGeneration;
-  await writeStatus(context.hub, object, {
-    ...status,
-    observedGeneration: object.metadata.generation,
-    conditions: [ready],
-  });
-  if (first?.kind === 'stalled' && !known) await recordEvent(context.hub, object, first, context.log);
-  const since = Date.parse(ready.lastTransitionTime);
-  return problems.flatMap((problem): Problem[] => {
-    // A blip may never show in the Target's status, and then no event would bring this key back.
-    const timer = problem.kind === 'parked' && problem.reason !== 'TargetNotReady';
-    return timer ? [problem, { ...problem, kind: 'waiting', since }] : [{ since, known, ...problem }];
-  });
 }

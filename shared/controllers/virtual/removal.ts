@@ -1,8 +1,7 @@
 import pLimit from 'p-limit';
-import { GROUP } from '../../api/names.ts';
-import { CRD, describeRef, type KubeObject, refOf } from '../../api/object.ts';
+import { describeRef, type KubeObject, refOf } from '../../api/object.ts';
 import { type Outcome, waiting } from '../../api/outcome.ts';
-import { type HostKind, VIRTUAL_CLUSTER, type VirtualCluster } from '../../api/virtual-cluster.ts';
+import type { HostKind, VirtualCluster } from '../../api/virtual-cluster.ts';
 import type { Cluster } from '../../kube/cluster.ts';
 import { failedWith, ignoring } from '../../kube/errors.ts';
 import type { Context } from '../../runtime/context.ts';
@@ -18,8 +17,8 @@ const PROMPT_SECONDS = 90;
 export async function removeFromHost(policy: VirtualCluster, context: Context): Promise<Outcome> {
   const kinds = policy.status?.hostKinds ?? [];
   const target = (await context.targets()).get(policy.spec.host);
-  // Deleting a Target forgets what is there, and uninstalling must not empty the host.
-  if (kinds.length === 0 || !target || (await uninstalling(context.hub))) return [];
+  // Deleting a Target forgets what is there.
+  if (kinds.length === 0 || !target) return [];
   const host = await context.fleet.cluster(target);
   const translate = new Translator(policy, (await context.installation()).id);
   const remaining: string[] = [];
@@ -35,11 +34,6 @@ export async function removeFromHost(policy: VirtualCluster, context: Context): 
   const since = Date.parse(policy.metadata.deletionTimestamp ?? '');
   const message = `waiting for ${listSome(remaining.sort())} to go from ${policy.spec.host}`;
   return [{ ...waiting('Removing', message, Date.now() - since < PROMPT_SECONDS * 1000 ? 1 : undefined), since }];
-}
-
-async function uninstalling(hub: Cluster): Promise<boolean> {
-  const definition = await hub.get({ ...CRD, name: `${VIRTUAL_CLUSTER.plural}.${GROUP}` }, { metadataOnly: true });
-  return !definition || Boolean(definition.metadata.deletionTimestamp);
 }
 
 async function listMarked(host: Cluster, translate: Translator, kind: HostKind): Promise<KubeObject[]> {

@@ -5,6 +5,7 @@ import { ProblemError, stalled, waiting } from '../../api/outcome.ts';
 import type { PolicySpec } from '../../api/policy.ts';
 import type { Cluster } from '../../kube/cluster.ts';
 import { failedWith, ignoring } from '../../kube/errors.ts';
+import { applyObject, deleteForReplacement } from '../../kube/writes.ts';
 import { contentOf } from '../../manifests/content.ts';
 import { carryOver, hasSameContent, lastRival, ownedFields, soleOwnership } from '../../manifests/field-sets.ts';
 import { keyedDigest } from '../../support/hash.ts';
@@ -35,6 +36,7 @@ export type ApplyOptions = Readonly<{
   readFirst: boolean;
   dryRun?: boolean;
   stillCurrent?(): Promise<boolean>;
+  now: number;
 }>;
 
 export type Applied = Readonly<{
@@ -50,9 +52,6 @@ const ATTEMPTS = 3;
 const FIGHT_REPAIRS = 5;
 const FIGHT_WINDOW_MS = 60_000;
 
-/** No object has this version, so an apply that names it can only create. */
-export const CREATE_ONLY = { resourceVersion: '1' };
-
 export function storedDigest(copy: Copy, live: KubeObject): string {
   return keyedDigest(copy.digestKey, carryOver(ownedFields(live), copy.ignore, undefined));
 }
@@ -61,9 +60,9 @@ function fightPauseMs(count: number): number {
   return count < FIGHT_REPAIRS ? 0 : Math.min(10_000 * 2 ** (count - FIGHT_REPAIRS), 300_000);
 }
 
-export function countRepair(repairs: InventoryEntry['repairs']): InventoryEntry['repairs'] {
-  const continues = repairs && Date.now() - repairs.last < fightPauseMs(repairs.count) + FIGHT_WINDOW_MS;
-  return { count: continues ? repairs.count + 1 : 1, last: Date.now() };
+export function countRepair(repairs: InventoryEntry['repairs'], now: number): InventoryEntry['repairs'] {
+  const continues = repairs && now - repairs.last < fightPauseMs(repairs.count) + FIGHT_WINDOW_MS;
+  return { count: continues ? repairs.count + 1 : 1, last: now };
 }
 
 /** Makes one copy match. Every write is conditional on the uid and version that were last seen. */
@@ -82,7 +81,7 @@ export async function applyCopy(cluster: Cluster, copy: Copy, options: ApplyOpti
 
 async function writeUnseen(cluster: Cluster, copy: Copy, { known, dryRun }: ApplyOptions): Promise<Applied> {
   if (!known?.uid) return { action: 'created', after: await create(cluster, copy, dryRun) };
-  const after = await send(cluster, copy.object, { uid: known.uid, resourceVersion: known.resourceVersion }, dryRun);
+  const after = await applyObject(cluster, copy.object, known, { dryRun });
   return { action: 'updated', after };
 }
 
@@ -94,7 +93,7 @@ async function readThenWrite(cluster: Cluster, copy: Copy, options: ApplyOptions
   if (live && sentAlready && known.uid === live.metadata.uid && known.stored === storedDigest(copy, live)) {
     return { action: 'unchanged', before: live, after: live };
   }
-  if (sentAlready) refuseToFight(copy, known, live);
+  if (sentAlready) refuseToFight(copy, known, live, options.now);
   if (!live && known?.reason === 'NamespaceMissing') await requireNamespace(cluster, copy);
   // Another handler may have written something newer, and ours would be a step back.
   if (options.stillCurrent && !(await options.stillCurrent())) {
@@ -152,8 +151,8 @@ function isIdentical({ object, ignore, defaulted }: Copy, live: KubeObject): boo
   return !defaulted || sameJson(compared(object), compared(contentOf(live)));
 }
 
-function refuseToFight(copy: Copy, { repairs }: InventoryEntry, live: KubeObject | undefined): void {
-  const leftMs = repairs ? repairs.last + fightPauseMs(repairs.count) - Date.now() : 0;
+function refuseToFight(copy: Copy, { repairs }: InventoryEntry, live: KubeObject | undefined, now: number): void {
+  const leftMs = repairs ? repairs.last + fightPauseMs(repairs.count) - now : 0;
   if (leftMs <= 0) return;
   const rival = live ? `keeps being changed by ${lastRival(live) ?? 'someone else'}` : 'keeps being deleted';
   const fix = 'repairs are slowed; stop the other writer, or list its fields in spec.ignore';
@@ -183,12 +182,8 @@ function namespaceMissing({ object, target }: Copy): ProblemError {
   return new ProblemError(waiting('NamespaceMissing', message));
 }
 
-function send(cluster: Cluster, object: KubeObject, precondition: object, dryRun?: boolean): Promise<KubeObject> {
-  return cluster.apply({ ...object, metadata: { ...object.metadata, ...precondition } }, { dryRun });
-}
-
 async function create(cluster: Cluster, copy: Copy, dryRun?: boolean): Promise<KubeObject> {
-  const created = await send(cluster, copy.object, CREATE_ONLY, dryRun).catch(ignoring('NamespaceMissing'));
+  const created = await applyObject(cluster, copy.object, undefined, { dryRun }).catch(ignoring('NamespaceMissing'));
   if (created) return created;
   if (!copy.createNamespace) throw namespaceMissing(copy);
   const metadata = {
@@ -196,7 +191,7 @@ async function create(cluster: Cluster, copy: Copy, dryRun?: boolean): Promise<K
     annotations: { [MADE_BY_ANNOTATION]: copy.mark.installation },
   };
   await cluster.create({ ...NAMESPACE, metadata }, { dryRun }).catch(ignoring('AlreadyExists'));
-  return dryRun ? copy.object : send(cluster, copy.object, CREATE_ONLY);
+  return dryRun ? copy.object : applyObject(cluster, copy.object, undefined);
 }
 
 async function update(
@@ -205,10 +200,9 @@ async function update(
   live: KubeObject,
   { known, dryRun }: ApplyOptions,
 ): Promise<KubeObject> {
-  const { uid, resourceVersion } = live.metadata;
   const object = carryOver(copy.object, copy.ignore, ownedFields(live));
-  const applied = await send(cluster, object, { uid, resourceVersion }, dryRun);
-  const managedFields = known?.uid === uid || dryRun ? undefined : soleOwnership(applied);
+  const applied = await applyObject(cluster, object, live.metadata, { dryRun });
+  const managedFields = known?.uid === live.metadata.uid || dryRun ? undefined : soleOwnership(applied);
   if (!managedFields) return applied;
   return cluster.patch(refOf(live), { metadata: { resourceVersion: applied.metadata.resourceVersion, managedFields } });
 }
@@ -223,10 +217,7 @@ async function recreate(
     const needs = copy.keep ? 'spec.immutable: Recreate and spec.deletion: Delete' : 'spec.immutable: Recreate';
     throw new ProblemError(stalled('Immutable', `${cause}; delete the copy, or set ${needs}`));
   }
-  // Validation and admission come before the name check, so "already exists" means that the replacement is acceptable.
-  await cluster.create(copy.object, { dryRun: true }).catch(ignoring('AlreadyExists'));
-  const { uid = '', resourceVersion } = live.metadata;
-  if ((await cluster.delete(refOf(live), { uid, resourceVersion, dryRun })) === 'terminating') {
+  if ((await deleteForReplacement(cluster, live, copy.object, { dryRun })) === 'terminating') {
     throw new ProblemError(waiting('Terminating', `${describeRef(refOf(live))} on ${copy.target} is being replaced`));
   }
   return dryRun ? copy.object : create(cluster, copy);

@@ -8,12 +8,12 @@ import { failedWith } from '../../kube/errors.ts';
 import { problemOf } from '../../kube/problem.ts';
 import { setFinalizer } from '../../kube/updates.ts';
 import type { Context } from '../../runtime/context.ts';
-import { shortHash } from '../../support/hash.ts';
 import { sameJson } from '../../support/json.ts';
 import { type Delivery, deleteDelivery, entryId, readDelivery, saveDelivery } from '../inventory/deliveries.ts';
 import { recordProblem } from '../inventory/entry-state.ts';
 import { liftSourceFinalizer } from '../inventory/source-finalizer.ts';
-import type { DesiredState, Revision } from './desired-state.ts';
+import { basisOf, policyId } from '../policy/kind.ts';
+import type { DesiredState } from './desired-state.ts';
 import { executeSteps, type Result } from './execute.ts';
 import { type PlanInput, planSteps, type Step, stageOf } from './plan.ts';
 import { report } from './report.ts';
@@ -34,15 +34,6 @@ const MAX_PROBLEM_RECORDS = 600;
 /** Matches no plan, so the policy is neither Ready nor permits anything until the pass has ended. */
 const UNDER_WAY = { basis: 'under way' };
 
-export function policyId({ kind, metadata }: Pick<KubeObject, 'kind' | 'metadata'>): string {
-  return `${kind}/${metadata.name}`;
-}
-
-/** What a Delivery's places were decided from. Give no revision for a key that the policy does not select. */
-export function basisOf(plan: string, revision?: Revision): string {
-  return shortHash([plan, revision ? (revision.placement ?? '') : null], 12);
-}
-
 async function planInputOf(
   { message, desired, delivery, policy, spec, permits }: KeyState,
   context: Context,
@@ -60,7 +51,7 @@ async function planInputOf(
   const restored =
     inventory.uid !== undefined && inventory.uid !== delivery?.metadata.uid && !policy.metadata.deletionTimestamp;
   const [targets, installation] = await Promise.all([context.targets(), context.installation()]);
-  return { message, desired, inventory, spec, permits, restored, targets, installation };
+  return { message, desired, inventory, spec, permits, restored, targets, installation, now: context.now() };
 }
 
 /** What `converge` would do, by server-side dry run. Nothing is written. */
@@ -158,10 +149,13 @@ function claimed(step: Step, { targets }: PlanInput): Step {
   return { ...step, entry: { ...step.entry, clusterId: target.status?.clusterId, state: 'pending' } };
 }
 
-function recordBlockingProblem(problem: Problem, { inventory, spec, targets }: PlanInput): [ProblemRecord, Problem] {
+function recordBlockingProblem(
+  problem: Problem,
+  { inventory, spec, targets, now }: PlanInput,
+): [ProblemRecord, Problem] {
   const { target } = problem;
   const before = inventory.blockers.find((blocker) => blocker.target === target && blocker.reason === problem.reason);
-  const [state, recorded] = recordProblem(before, problem, target);
+  const [state, recorded] = recordProblem(before, problem, now);
   return [{ target, stage: stageOf(spec, targets.get(target ?? '')), partial: problem.partial, ...state }, recorded];
 }
 

@@ -44,13 +44,18 @@ export async function executeSteps(steps: readonly Step[], run: Run): Promise<Re
 
 async function attempt(step: Step, run: Run): Promise<Result> {
   try {
-    if (Date.now() > run.context.deadline) throw new ProblemError(waiting('Queued', 'its turn has not come yet', 0));
+    if (run.context.now() > run.context.deadline)
+      throw new ProblemError(waiting('Queued', 'its turn has not come yet', 0));
     return await perform(step, run);
   } catch (error) {
     // A copy that we cannot look at is counted as there.
     if (step.action === 'request') return { step, entry: step.entry };
     const before = step.action === 'apply' ? step.before : step.entry;
-    const [state, problem] = recordProblem(before, problemOf(error), step.entry.target);
+    const [state, problem] = recordProblem(
+      before,
+      { ...problemOf(error), target: step.entry.target },
+      run.context.now(),
+    );
     return { step, entry: { ...step.entry, ...state }, problem };
   }
 }
@@ -75,8 +80,9 @@ async function perform(step: Step, run: Run): Promise<Result> {
       readFirst: step.readFirst || dryRun,
       dryRun,
       stillCurrent,
+      now: context.now(),
     });
-    return { step, applied, entry: entryAfter(step, applied, input) };
+    return { step, applied, entry: entryAfter(step, applied, input, context.now()) };
   }
   const { installation, inventory } = input;
   const owner: Owner = { installation: installation.id, policy: inventory.policy, key: inventory.key };
@@ -96,10 +102,11 @@ function entryAfter(
   { entry, copy }: Extract<Step, { action: 'apply' }>,
   { action, after }: Applied,
   { desired }: PlanInput,
+  now: number,
 ): InventoryEntry {
   const assessed = desired.trackHealth || entry.stage !== undefined ? assessHealth(after) : undefined;
   const unbroken = entry.sent === copy.digest && entry.health?.state === assessed?.state;
-  const repairs = { repaired: () => countRepair(entry.repairs), unchanged: () => entry.repairs }[action as string];
+  const repairs = { repaired: () => countRepair(entry.repairs, now), unchanged: () => entry.repairs }[action as string];
   return {
     ...entry,
     ...SYNCED,
@@ -110,6 +117,6 @@ function entryAfter(
     stored: storedDigest(copy, after),
     repairs: repairs?.(),
     release: undefined,
-    health: assessed && { ...assessed, since: (unbroken && entry.health?.since) || Date.now() },
+    health: assessed && { ...assessed, since: (unbroken && entry.health?.since) || now },
   };
 }

@@ -1,4 +1,4 @@
-import { type Inventory, type InventoryEntry, MAX_ENTRIES, MAX_ENTRY_NAME_BYTES } from '../../api/delivery.ts';
+import { type InventoryEntry, MAX_ENTRIES, MAX_ENTRY_NAME_BYTES } from '../../api/delivery.ts';
 import { withMark } from '../../api/marks.ts';
 import type { Message } from '../../api/message.ts';
 import { describeRef, groupKind, type Kind, type KubeObject, refOf } from '../../api/object.ts';
@@ -7,11 +7,11 @@ import type { PolicySpec } from '../../api/policy.ts';
 import { choosesTarget, type Target } from '../../api/target.ts';
 import type { Installation } from '../../fleet/installation.ts';
 import { carryOver } from '../../manifests/field-sets.ts';
+import { withoutStringData } from '../../manifests/string-data.ts';
 import { keyedDigest } from '../../support/hash.ts';
-import { isObject } from '../../support/json.ts';
 import { entryId } from '../inventory/deliveries.ts';
-import { nextEntryState } from '../inventory/entry-state.ts';
-import { awaitsPermit, gateOf, removalOf, shieldedBy } from '../inventory/summary.ts';
+import { awaitsPermit, shieldedBy } from '../inventory/summary.ts';
+import { Gate, type GateInput } from '../policy/gate.ts';
 import type { Copy } from './apply.ts';
 import type { DesiredCopy, DesiredState } from './desired-state.ts';
 import { driftedEntries } from './drift.ts';
@@ -27,17 +27,8 @@ export type Step =
   | Readonly<{ action: 'abandon'; entry: InventoryEntry }>
   | Readonly<{ action: 'forget'; entry: InventoryEntry }>;
 
-export type PlanInput = Readonly<{
-  message: Message;
-  desired: DesiredState;
-  inventory: Inventory;
-  spec: Partial<PolicySpec>;
-  permits: readonly string[];
-  /** The hub was restored from a backup, so a missing source may only be late. */
-  restored: boolean;
-  targets: ReadonlyMap<string, Target>;
-  installation: Installation;
-}>;
+export type PlanInput = GateInput &
+  Readonly<{ message: Message; targets: ReadonlyMap<string, Target>; installation: Installation }>;
 
 /** Deleting one of these deletes other objects, or data. */
 const KEPT_BY_DEFAULT = new Set([
@@ -48,8 +39,6 @@ const KEPT_BY_DEFAULT = new Set([
   'VolumeSnapshot.snapshot.storage.k8s.io',
   'VolumeSnapshotContent.snapshot.storage.k8s.io',
 ]);
-
-const GATED = 'it is no longer wanted, but stays until the rollout reaches this target';
 
 function keeps({ deletion }: Partial<PolicySpec>, kind: Kind): boolean {
   return deletion ? deletion === 'Keep' : KEPT_BY_DEFAULT.has(groupKind(kind));
@@ -62,26 +51,18 @@ export function stageOf({ rollout }: Partial<PolicySpec>, target: Target | undef
   return index < 0 ? rollout.stages.length : index;
 }
 
-/** Server-side apply never removes a key that was sent as stringData. */
-export function withoutStringData(object: KubeObject): KubeObject {
-  const { stringData, ...rest } = object;
-  if (groupKind(object) !== 'Secret' || !isObject(stringData)) return object;
-  const encoded = Object.entries(stringData).map(([key, text]) => [key, Buffer.from(String(text)).toString('base64')]);
-  return { ...rest, data: { ...(object.data as object), ...Object.fromEntries(encoded) } };
-}
-
 /** Most targets get the very same object, which is then marked and hashed once. */
-function copyMaker({ desired, inventory, spec, installation }: PlanInput): (wanted: DesiredCopy) => Copy {
+function copyMaker({ desired, inventory, spec, installation }: PlanInput): (item: DesiredCopy) => Copy {
   const mark = { installation: installation.id, policy: inventory.policy, source: desired.source, key: inventory.key };
   const { digestKey } = installation;
   const made = new Map<KubeObject, Pick<Copy, 'object' | 'digest'>>();
-  return (wanted) => {
-    const { target, ignore = [], createNamespace = false } = wanted;
-    let content = made.get(wanted.object);
+  return (item) => {
+    const { target, ignore = [], createNamespace = false } = item;
+    let content = made.get(item.object);
     if (!content) {
-      const object = withMark(withoutStringData(wanted.object), mark);
+      const object = withMark(withoutStringData(item.object), mark);
       content = { object, digest: keyedDigest(digestKey, carryOver(object, ignore, undefined)) };
-      made.set(wanted.object, content);
+      made.set(item.object, content);
     }
     return {
       ...content,
@@ -90,11 +71,11 @@ function copyMaker({ desired, inventory, spec, installation }: PlanInput): (want
       digestKey,
       ignore,
       createNamespace,
-      defaulted: wanted.defaulted,
-      isSource: wanted.isSource,
-      keep: wanted.keep ?? keeps(spec, wanted.object),
-      existing: wanted.existing ?? spec.existing ?? 'Refuse',
-      immutable: wanted.immutable ?? spec.immutable ?? 'Report',
+      defaulted: item.defaulted,
+      isSource: item.isSource,
+      keep: item.keep ?? keeps(spec, item.object),
+      existing: item.existing ?? spec.existing ?? 'Refuse',
+      immutable: item.immutable ?? spec.immutable ?? 'Report',
     };
   };
 }
@@ -119,105 +100,70 @@ function limitsOn({ copies }: DesiredState, stored: readonly InventoryEntry[]): 
   return [stalled('TooManyCopies', `${excess}; split the policy`)];
 }
 
-/** Decides, with no I/O, what happens at each place that is wanted or recorded. */
+/** Decides, with no I/O, what happens to each copy that is desired or recorded. */
 export function planSteps(input: PlanInput): { steps: Step[]; blocked: Problem[] } {
   const { desired, inventory, message, targets } = input;
   const blocked = [...desired.blocked, ...limitsOn(desired, inventory.places)];
-  const isBlocked = shieldedBy(blocked);
-  const isFrozen = shieldedBy(blocked.filter(({ partial }) => !partial));
-  const driftedSet = driftedEntries(message, inventory.places);
-  const unclaimed = new Map(inventory.places.map((entry) => [entryId(entry.target, entry), entry]));
+  const mayNotPrune = shieldedBy(blocked);
+  const mayNotApply = shieldedBy(blocked.filter(({ partial }) => !partial));
+  const drifted = driftedEntries(message, inventory.places);
+  const leftOver = new Map(inventory.places.map((entry) => [entryId(entry.target, entry), entry]));
   const makeCopy = copyMaker(input);
-  const gate = gateOf(inventory);
-  const openStage = gate && input.permits.includes(gate.token) ? gate.stage : undefined;
+  const gate = new Gate(input);
 
   const inCluster = new Map(inventory.places.map((entry) => [entryId(entry.clusterId ?? '?', entry), entry]));
   const desiredInCluster = new Set<string>();
-  const wanted = desired.copies
-    .filter(({ target }) => !isFrozen(target))
+  const applies = desired.copies
+    .filter(({ target }) => !mayNotApply(target))
     .map((item) => {
       const ref = refOf(item.object);
       const clusterId = targets.get(item.target)?.status?.clusterId;
       // A cluster that is registered twice may have got this copy under its other name.
-      const stored = inCluster.get(entryId(clusterId ?? '', ref)) ?? unclaimed.get(entryId(item.target, ref));
-      unclaimed.delete(entryId(item.target, ref));
+      const stored = inCluster.get(entryId(clusterId ?? '', ref)) ?? leftOver.get(entryId(item.target, ref));
+      leftOver.delete(entryId(item.target, ref));
       desiredInCluster.add(entryId(clusterId ?? '', ref));
       // A rebuilt cluster holds none of what we sent to the old one.
       const before = stored?.clusterId && clusterId && stored.clusterId !== clusterId ? undefined : stored;
-      return desiredStep(input, makeCopy(item), before, { drifted: !!stored && driftedSet.has(stored), openStage });
+      return applyStep(input, gate, { copy: makeCopy(item), before, drifted: !!stored && drifted.has(stored) });
     });
 
-  const gated = new Set(wanted.filter(({ entry }) => entry.release?.open === false).map(({ entry }) => entry.target));
-  const permitted = input.permits.includes(removalOf(inventory)?.token ?? '');
-  const unwanted = [...unclaimed.values()].map((entry): Step => {
-    const drifted = driftedSet.has(entry);
+  const prunes = [...leftOver.values()].map((entry): Step => {
     if (!entry.clusterId || desiredInCluster.has(entryId(entry.clusterId, entry))) return { action: 'forget', entry };
     if (!targets.has(entry.target)) return { action: 'abandon', entry };
-    // What is held there may be this copy's replacement.
-    if (gated.has(entry.target)) {
-      return {
-        action: 'leave',
-        entry: { ...entry, ...nextEntryState(entry, 'held', 'Held', GATED), removal: undefined, release: undefined },
-      };
-    }
-    if (!isBlocked(entry.target)) return pruneStep(input, entry, { drifted, permitted });
-    return { action: 'leave', entry: drifted && entry.state === 'synced' ? { ...entry, state: 'pending' } : entry };
+    const held = gate.holdForRollout(entry);
+    if (held) return { action: 'leave', entry: held };
+    if (!mayNotPrune(entry.target)) return pruneStep(input, gate, entry, drifted.has(entry));
+    const unsure = drifted.has(entry) && entry.state === 'synced';
+    return { action: 'leave', entry: unsure ? { ...entry, state: 'pending' } : entry };
   });
-  return { steps: [...wanted, ...unwanted], blocked };
+  return { steps: [...applies, ...prunes], blocked };
 }
 
-function desiredStep(
+function applyStep(
   { spec, targets, desired }: PlanInput,
-  copy: Copy,
-  before: InventoryEntry | undefined,
-  { drifted, openStage }: { drifted: boolean; openStage?: number },
+  gate: Gate,
+  { copy, before, drifted }: { copy: Copy; before: InventoryEntry | undefined; drifted: boolean },
 ): Step {
   const { target, digest } = copy;
   const stage = stageOf(spec, targets.get(target));
-  const entry: InventoryEntry = {
-    state: 'pending',
-    ...before,
-    target,
-    ...refOf(copy.object),
-    keep: copy.keep === keeps(spec, copy.object) ? undefined : copy.keep,
-    removal: undefined,
-    stage,
-  };
-  if (stage && entry.sent !== digest) {
-    const open = entry.release?.digest === digest && (entry.release.open || stage === openStage);
-    entry.release = { digest, open };
-    const name = spec.rollout?.stages[stage]?.name ?? 'the last';
-    const held = nextEntryState(before, 'held', 'Held', `rollout stage ${name} has not opened for this change`);
-    if (!open) return { action: 'leave', entry: { ...entry, ...held } };
-  } else {
-    entry.release = undefined;
-  }
+  const keep = copy.keep === keeps(spec, copy.object) ? undefined : copy.keep;
+  const { open, entry } = gate.admitApply(
+    { state: 'pending', ...before, target, ...refOf(copy.object), keep, removal: undefined, stage },
+    digest,
+  );
+  if (!open) return { action: 'leave', entry };
   const lacksHealth = (desired.trackHealth || stage !== undefined) && !entry.health;
   if (entry.state === 'synced' && entry.sent === digest && !drifted && !lacksHealth) return { action: 'leave', entry };
-  // A copy with a status moves on without us, so a blind write would mostly meet a conflict.
+  // A copy with a status changes without us, so a write over the recorded version would mostly meet a conflict.
   const stale =
     drifted || lacksHealth || entry.state !== 'synced' || entry.stamp !== undefined || copy.ignore.length > 0;
   return { action: 'apply', entry, before, copy, readFirst: entry.clusterId !== undefined && stale };
 }
 
-function pruneStep(
-  { desired, spec, restored, targets }: PlanInput,
-  stored: InventoryEntry,
-  { drifted, permitted }: { drifted: boolean; permitted: boolean },
-): Step {
+function pruneStep({ desired, spec, targets }: PlanInput, gate: Gate, stored: InventoryEntry, drifted: boolean): Step {
   const rebuilt = (targets.get(stored.target)?.status?.clusterId ?? stored.clusterId) !== stored.clusterId;
   if (rebuilt || desired.state === 'released' || (stored.keep ?? keeps(spec, stored)))
     return { action: 'forget', entry: stored };
-  const removal = stored.removal === 'permitted' || (permitted && awaitsPermit(stored)) ? 'permitted' : 'requested';
-  const entry: InventoryEntry = { ...stored, removal, stage: undefined, release: undefined };
-  const atOnce = desired.removeAtOnce || (desired.state === 'gone' && !restored);
-  if (removal === 'permitted' || atOnce) return { action: 'remove', entry };
-  const why = desired.state === 'gone' ? 'has no source since the hub was restored' : 'is no longer selected';
-  const held = nextEntryState(
-    stored,
-    'held',
-    'RemovalHeld',
-    `${describeRef(entry)} on ${entry.target} ${why}, and waits for the removal brake`,
-  );
-  return { action: 'request', entry: { ...entry, ...held }, look: drifted || !awaitsPermit(stored) };
+  const { open, entry } = gate.admitRemoval(stored);
+  return open ? { action: 'remove', entry } : { action: 'request', entry, look: drifted || !awaitsPermit(stored) };
 }

@@ -1,25 +1,18 @@
 import { type Message, splitKey } from '../../api/message.ts';
-import { GROUP, POLICY_FINALIZER } from '../../api/names.ts';
-import { CRD, type KubeObject } from '../../api/object.ts';
+import { POLICY_FINALIZER } from '../../api/names.ts';
+import type { KubeObject } from '../../api/object.ts';
 import { type Outcome, waiting } from '../../api/outcome.ts';
 import type { PolicySpec } from '../../api/policy.ts';
-import { type Definition, parseValid } from '../../api/schema.ts';
+import { parseValid } from '../../api/schema.ts';
 import { problemOf } from '../../kube/problem.ts';
 import type { Context } from '../../runtime/context.ts';
+import { isUninstalling } from '../../runtime/resource-reconciler.ts';
 import { type Delivery, readDelivery, summaryOf } from '../inventory/deliveries.ts';
 import { settleOrphan } from '../inventory/orphan.ts';
-import { type DeliveringSpec, type PolicyKind, planOf, type Scope, scopeOf } from '../policy/kind.ts';
+import { type DeliveringSpec, type PolicyKind, planOf, type Scope, scopeOf, TERMINATING_PLAN } from '../policy/kind.ts';
 import { converge } from './converge.ts';
 import { type DesiredState, noCopies } from './desired-state.ts';
 import { isOwnWrite } from './drift.ts';
-
-export const TERMINATING_PLAN = 'terminating';
-
-/** Deleting a CRD deletes its objects. That is someone uninstalling kubeferry, not asking to empty the fleet. */
-export async function isUninstalling({ plural }: Definition, { hub }: Context): Promise<boolean> {
-  const crd = await hub.get({ ...CRD, name: `${plural}.${GROUP}` }, { metadataOnly: true });
-  return !crd || crd.metadata.deletionTimestamp !== undefined;
-}
 
 /** The pass for one key of a policy: a source of a Sync, or a target of an Addon. */
 export async function reconcileKey<Spec extends DeliveringSpec>(

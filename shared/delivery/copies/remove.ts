@@ -4,6 +4,7 @@ import { describeRef, type KubeObject, type ObjectRef } from '../../api/object.t
 import { ProblemError, waiting } from '../../api/outcome.ts';
 import type { Cluster } from '../../kube/cluster.ts';
 import { ignoring } from '../../kube/errors.ts';
+import { deleteObject } from '../../kube/writes.ts';
 
 export type Owner = Omit<Mark, 'source'>;
 
@@ -24,18 +25,17 @@ export async function findCopy(cluster: Cluster, entry: InventoryEntry, owner: O
 
 /** Returns once our copy is gone, with whether this call deleted it. */
 export async function removeCopy(cluster: Cluster, entry: InventoryEntry, owner: Owner): Promise<boolean> {
-  const { uid, resourceVersion } = entry;
+  const { apiVersion, kind, namespace, name, uid, resourceVersion } = entry;
+  // If the copy is still at the recorded version it is still ours, which spares a read.
   const unchanged = uid && resourceVersion && !entry.stamp && ['synced', 'held'].includes(entry.state);
+  const recorded = { apiVersion, kind, metadata: { namespace, name, uid, resourceVersion } };
   let result = unchanged
-    ? await cluster.delete(refAt(entry), { uid, resourceVersion }).catch(ignoring('Conflict', 'KindNotServed'))
+    ? await deleteObject(cluster, recorded, { ifUnchanged: true }).catch(ignoring('Conflict', 'KindNotServed'))
     : undefined;
   if (!result) {
     const live = await findCopy(cluster, entry, owner);
     if (!live) return false;
-    const ref = { ...refAt(entry), apiVersion: live.apiVersion };
-    result = live.metadata.deletionTimestamp
-      ? 'terminating'
-      : await cluster.delete(ref, { uid: live.metadata.uid ?? '' });
+    result = await deleteObject(cluster, live);
   }
   if (result === 'gone') return true;
   throw new ProblemError(

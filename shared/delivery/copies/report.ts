@@ -35,7 +35,7 @@ export async function report(
       )}`,
     );
   }
-  if (changes.length > 0 && message.at) metrics.record('CopyLagMilliseconds', Math.max(0, Date.now() - message.at));
+  if (changes.length > 0 && message.at) metrics.record('CopyLagMilliseconds', Math.max(0, context.now() - message.at));
 
   const news = problems.filter(({ known, reason }) => !known && !UNREMARKABLE.has(reason));
   const events = [...Map.groupBy(news, ({ reason }) => reason)].map(([reason, same]) => {

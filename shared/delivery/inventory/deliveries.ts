@@ -3,6 +3,7 @@ import { GROUP, SYSTEM_NAMESPACE } from '../../api/names.ts';
 import { groupKind, type KubeObject, type ObjectMeta, type ObjectRef } from '../../api/object.ts';
 import { parseResource } from '../../api/schema.ts';
 import type { Cluster, Query } from '../../kube/cluster.ts';
+import { deleteObject } from '../../kube/writes.ts';
 import { shortHash } from '../../support/hash.ts';
 import { canonicalJson, sameJson } from '../../support/json.ts';
 import { type Heading, type Summary, summarise, summarySchema } from './summary.ts';
@@ -117,6 +118,5 @@ export async function saveDelivery(
 }
 
 export async function deleteDelivery(hub: Cluster, { metadata }: Delivery): Promise<void> {
-  const { name, uid = '', resourceVersion } = metadata;
-  await hub.delete({ ...DELIVERIES, name }, { uid, resourceVersion });
+  await deleteObject(hub, { ...DELIVERIES, metadata }, { ifUnchanged: true });
 }

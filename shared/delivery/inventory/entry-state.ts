@@ -1,5 +1,5 @@
-import type { InventoryEntry, ProblemRecord } from '../../api/delivery.ts';
-import type { Problem } from '../../api/outcome.ts';
+import type { InventoryEntry } from '../../api/delivery.ts';
+import { isSameProblem, type Problem } from '../../api/outcome.ts';
 import { truncate } from '../../support/text.ts';
 
 export type EntryState = Pick<InventoryEntry, 'state' | 'reason' | 'message' | 'since'>;
@@ -8,23 +8,25 @@ export const SYNCED: EntryState = { state: 'synced', reason: undefined, message:
 
 const MAX_MESSAGE_LENGTH = 600;
 
-/** Keeps `since` while the cause stays, so that a retry which changes nothing writes nothing. */
-export function nextEntryState(
-  before: EntryState | undefined,
-  state: EntryState['state'],
-  reason: string,
-  message: string,
-): EntryState {
-  const same = before?.state === state && (before.reason === reason || state === 'parked');
-  return { state, reason, message: truncate(message, MAX_MESSAGE_LENGTH), since: same ? before.since : Date.now() };
+type Cause = Readonly<{ kind: EntryState['state']; reason: string; message: string }>;
+
+function continues(before: EntryState | undefined, cause: Cause): boolean {
+  return isSameProblem(before && { kind: before.state, reason: before.reason }, cause);
 }
 
-/** A problem as the inventory records it, and as the queue needs it: with its age, and whether it is news. */
-export function recordProblem(
-  before: InventoryEntry | ProblemRecord | undefined,
-  problem: Problem,
-  target?: string,
-): [EntryState, Problem] {
-  const state = nextEntryState(before, problem.kind, problem.reason, problem.message);
-  return [state, { ...problem, target, since: state.since, known: state.since === before?.since }];
+/** Keeps `since` while the cause stays, so that a retry which changes nothing writes nothing. */
+export function nextEntryState(before: EntryState | undefined, cause: Cause, now: number): EntryState {
+  return {
+    state: cause.kind,
+    reason: cause.reason,
+    message: truncate(cause.message, MAX_MESSAGE_LENGTH),
+    since: continues(before, cause) ? before?.since : now,
+  };
+}
+
+/** Returns the problem as the inventory stores it, and as the queue needs it: with its age, and whether it is new. */
+export function recordProblem(before: EntryState | undefined, problem: Problem, now: number): [EntryState, Problem] {
+  const state = nextEntryState(before, problem, now);
+  // A Target's probe queues the keys whose Deliveries are parked on it.
+  return [state, { ...problem, since: state.since, known: continues(before, problem), wokenByTarget: true }];
 }

@@ -23,6 +23,8 @@ export const summarySchema = z.object({
   waiting: z.number(),
   failed: z.number(),
   held: z.number(),
+  /** Whether one of the failures needs a person. */
+  stalled: z.boolean().optional(),
   problems: z.array(z.object({ target: z.string().optional(), reason: z.string(), message: z.string() })),
   parked: z.array(z.string()),
   /** With a namespace if all the copies of that kind are in one. */
@@ -95,6 +97,7 @@ export function summarise(inventory: Inventory, heading: Heading): Summary {
     waiting: count('pending', 'waiting', 'parked'),
     failed: count('stalled', 'error'),
     held: count('held'),
+    stalled: count('stalled') > 0 || undefined,
     problems: SEVERITY.flatMap((state) => rows.filter((row) => row.state === state))
       .slice(0, 3)
       .map(({ target, reason = '', message = '' }) => ({ target, reason, message })),

@@ -1,11 +1,13 @@
 import type { Inventory } from '../../api/delivery.ts';
 import type { Message } from '../../api/message.ts';
+import type { Kind, KubeObject } from '../../api/object.ts';
 import type { Outcome, Problem } from '../../api/outcome.ts';
 import type { Policy, PolicySpec, PolicyStatus } from '../../api/policy.ts';
 import type { Condition, Definition } from '../../api/schema.ts';
 import { choosesTarget, onePerCluster, type Target, type TargetChoice } from '../../api/target.ts';
 import type { Context } from '../../runtime/context.ts';
 import { shortHash } from '../../support/hash.ts';
+import type { Configuration, Watch } from '../../watch/watch.ts';
 import type { DesiredState, Revision } from '../copies/desired-state.ts';
 import type { Summary } from '../inventory/summary.ts';
 
@@ -25,6 +27,9 @@ export type DesiredKeys = Readonly<{
   status?: object;
 }>;
 
+/** Where a policy's copies are: a kind, and a namespace if they are all in one. */
+export type CopyScope = Kind & Readonly<{ namespace?: string }>;
+
 /** A kind of policy that delivers copies. The engine gives it inventory, status, the brake, rollouts and clean-up. */
 export type PolicyKind<Spec extends DeliveringSpec> = Readonly<{
   definition: Definition<Spec, PolicyStatus>;
@@ -42,11 +47,17 @@ export type PolicyKind<Spec extends DeliveringSpec> = Readonly<{
     context: Context,
     inventory: Inventory | undefined,
   ): Promise<DesiredState>;
+  /** Watches for what the policy's keys depend on. */
+  inputWatches(scope: Scope<Spec>, configuration: Configuration): readonly Watch[];
+  /** Where to watch for drift. */
+  copyScopes(policy: Policy<Spec>): readonly CopyScope[];
+  /** Whether changes to a copy's status matter. They always do under a rollout. */
+  trackHealth?: boolean;
   /** Runs once a key's Delivery is saved or deleted, and may write. A policy that is being deleted chooses no targets. */
   afterDelivery?(scope: Scope<Spec>, key: string, context: Context): Promise<Outcome>;
-  /** Starts reads that `desire` will need, while the policy itself is still being read. */
+  /** Starts reads that `desiredState` will need, while the policy itself is still being read. */
   prefetch?(message: Message, context: Context): void;
-  /** False while some keys have yet to hear of a change that `expect` cannot see. No removal is permitted until then. */
+  /** False while some keys have yet to hear of a change that `desiredKeys` cannot see. No removal is permitted until then. */
   removalsCounted?(summaries: readonly Summary[]): boolean;
   /** More status, from the Deliveries. */
   rollUp?(
@@ -94,4 +105,16 @@ export function targetNotFound(target: string): Problem {
   const message = `Target ${target} does not exist yet; add it with "kubeferry target add", or correct the name`;
   // A new Target changes the plan, which queues every key.
   return { kind: 'waiting', target, reason: 'TargetNotFound', message, recheckSeconds: Number.POSITIVE_INFINITY };
+}
+
+export function policyId({ kind, metadata }: Pick<KubeObject, 'kind' | 'metadata'>): string {
+  return `${kind}/${metadata.name}`;
+}
+
+/** Takes the place of `planOf` for a policy that is being deleted. */
+export const TERMINATING_PLAN = 'terminating';
+
+/** What a Delivery's entries were decided from. Give no revision for a key that the policy does not select. */
+export function basisOf(plan: string, revision?: Revision): string {
+  return shortHash([plan, revision ? (revision.placement ?? '') : null], 12);
 }

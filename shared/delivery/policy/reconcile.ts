@@ -1,70 +1,108 @@
-import { conditionOf, nextCondition } from '../../api/conditions.ts';
 import type { Message } from '../../api/message.ts';
-import { POLICY_FINALIZER } from '../../api/names.ts';
-import type { KubeObject } from '../../api/object.ts';
-import { type Outcome, type Problem, waiting } from '../../api/outcome.ts';
+import { type Problem, waiting } from '../../api/outcome.ts';
 import type { Policy, PolicyStatus } from '../../api/policy.ts';
-import { parseResource } from '../../api/schema.ts';
-import { recordEvent } from '../../kube/events.ts';
-import { problemOf } from '../../kube/problem.ts';
-import { setFinalizer, writeStatus } from '../../kube/updates.ts';
+import { ignoring } from '../../kube/errors.ts';
 import type { Context } from '../../runtime/context.ts';
-import { sameJson } from '../../support/json.ts';
+import type { LifeCycle, ReconcileRequest, Stored } from '../../runtime/resource-reconciler.ts';
+import type { ReconcileResult } from '../../runtime/resource-status.ts';
 import { countOf } from '../../support/text.ts';
-import { basisOf, policyId } from '../copies/converge.ts';
-import { isUninstalling, TERMINATING_PLAN } from '../copies/reconcile.ts';
 import { readDeliveries, readSummaries } from '../inventory/deliveries.ts';
 import { liftSourceFinalizer } from '../inventory/source-finalizer.ts';
 import type { Summary } from '../inventory/summary.ts';
 import { auditTargets } from './audit.ts';
-import { decideRemovals, describeHold } from './brake.ts';
-import { type DeliveringSpec, type DesiredKeys, type PolicyKind, planOf, scopeOf, servedTargets } from './kind.ts';
-import { decideRollout } from './rollout.ts';
+import { describeHold } from './brake.ts';
+import {
+  basisOf,
+  type DeliveringSpec,
+  type DesiredKeys,
+  type PolicyKind,
+  planOf,
+  policyId,
+  scopeOf,
+  servedTargets,
+  TERMINATING_PLAN,
+} from './kind.ts';
+import { decidePermits } from './permits.ts';
 import { readyConditionOf, totalsOf } from './status.ts';
 
-type Stored = KubeObject & { status?: PolicyStatus };
-
-/** Past this, a roll-up each second would take more of the hub than the changes that it waits for. */
+/** With more keys than this, reading all their Deliveries each second would cost the hub more than the changes do. */
 const MAX_EAGER_KEYS = 200;
 
-/** The policy's own pass: its finalizer, the fan-out to its keys, the permits, and its status. */
-export async function reconcilePolicy<Spec extends DeliveringSpec>(
+/** A policy's own key queues the keys that deliver its copies, gives them permits, and sums them up in its status. */
+export function policyLifeCycle<Spec extends DeliveringSpec>(kind: PolicyKind<Spec>): LifeCycle<Spec, PolicyStatus> {
+  return { reconcile: (request) => reconcilePolicy(kind, request), finalize, uninstall };
+}
+
+async function reconcilePolicy<Spec extends DeliveringSpec>(
   kind: PolicyKind<Spec>,
-  message: Message,
-  context: Context,
-): Promise<Outcome> {
-  let object = await context.hub.get<Stored>({ ...kind.definition, name: message.key });
-  if (!object) return [];
-  if (object.metadata.deletionTimestamp) return finalize(kind, object, message, context);
-  let policy: Policy<Spec>;
-  try {
-    policy = parseResource(kind.definition, object);
-  } catch (error) {
-    const problem = aged(problemOf(error), object);
-    const ready = nextCondition(object, 'Ready', { ok: false, ...problem });
-    await writeStatus(context.hub, object, { observedGeneration: object.metadata.generation, conditions: [ready] });
-    return [problem];
-  }
-  if (!object.metadata.finalizers?.includes(POLICY_FINALIZER)) {
-    const held = await setFinalizer(context.hub, object, POLICY_FINALIZER, true);
-    // Spares the status write a conflict with that one.
-    if (held && sameJson(held.status, object.status))
-      object = { ...object, metadata: { ...object.metadata, resourceVersion: held.metadata.resourceVersion } };
-    // Its keys did nothing while it was missing.
-    policy = { ...policy, status: { ...policy.status, observedPlan: undefined } };
-  }
-  return steer(kind, { policy, object }, message, context);
+  { object: policy, message, context, finalizerAdded }: ReconcileRequest<Policy<Spec>>,
+): Promise<ReconcileResult<PolicyStatus>> {
+  const scope = scopeOf(policy, (await context.targets()).values());
+  const plan = planOf(scope);
+  const suspended = kind.suspended(policy.spec);
+  const queue = async (keys: readonly string[]): Promise<void> => {
+    const messages = [...new Set(keys)].map((key) => ({ controller: kind.keyController, key, replay: message.replay }));
+    if (!suspended) await context.queue.send(messages);
+  };
+  // The Deliveries are read first, so that a source which changes between the two reads looks behind and never ahead.
+  const summaries = await readSummaries(context.hub, policyId(policy));
+  const desiredKeys = await kind.desiredKeys(scope, context);
+  const { misplaced, outdated } = keysBehind(plan, desiredKeys, summaries);
+  const behind = [...misplaced, ...outdated];
+  const changed = finalizerAdded || plan !== policy.status?.observedPlan;
+  await queue(keysToQueue(message, { changed, desiredKeys, summaries, behind }));
+
+  const complete = desiredKeys.problems.length === 0 && !suspended;
+  const { heldRemoval, halt, ...permits } = decidePermits(scope, summaries, {
+    removalsCounted: complete && misplaced.length === 0 && (kind.removalsCounted?.(summaries) ?? true),
+    upToDate: complete && behind.length === 0,
+    now: context.now(),
+  });
+  const hold = heldRemoval && describeHold(policy, heldRemoval);
+  const totals = totalsOf(summaries);
+  const targets = servedTargets(scope).length;
+  const stalled = summaries.some((summary) => summary.stalled);
+  const ready = readyConditionOf({
+    suspended,
+    desiredKeys,
+    totals,
+    stalled,
+    targets,
+    behind: behind.length,
+    hold,
+    halt,
+  });
+  const extra = kind.rollUp?.(scope, summaries);
+  const retrying = desiredKeys.problems.some(({ kind, reason }) => kind === 'error' || reason === 'Throttled');
+
+  const problems: Problem[] = [...desiredKeys.problems];
+  // To keep an edit cheap, no event follows a Delivery whose content alone has changed. So a timer looks again.
+  const eager = summaries.length <= MAX_EAGER_KEYS;
+  if (outdated.length > 0) problems.push({ ...waiting('Progressing', ready.message), eager });
+  if (halt?.recheckSeconds) problems.push(waiting(halt.reason, halt.message, halt.recheckSeconds));
+  return {
+    ready,
+    problems: suspended ? [] : problems,
+    conditions: extra?.conditions,
+    status: {
+      ...desiredKeys.status,
+      ...extra?.status,
+      ...totals,
+      targets,
+      heldRemoval,
+      stage: halt?.stage,
+      permits: permits.tokens.length > 0 ? [...permits.tokens] : undefined,
+      observedPlan: retrying ? undefined : plan,
+    },
+    async afterStatus() {
+      await queue(permits.keys);
+      return message.check && !suspended ? auditTargets(policyId(policy), message.check, context) : [];
+    },
+  };
 }
 
-/** Gives a problem the age that the Ready condition shows for it. */
-function aged(problem: Problem, object: Stored): Problem {
-  const ready = conditionOf(object);
-  const since = ready?.status === 'False' ? Date.parse(ready.lastTransitionTime) : undefined;
-  return { ...problem, since, known: ready?.reason === problem.reason };
-}
-
-/** Keys whose Delivery is missing or was decided from something older, and those whose content alone is older. */
-function compare(
+/** `misplaced` keys have no Delivery, or one whose entries are out of date. `outdated` ones only lack new content. */
+function keysBehind(
   plan: string,
   { keys }: DesiredKeys,
   summaries: readonly Summary[],
@@ -85,101 +123,18 @@ function keysToQueue(
   state: { changed: boolean; desiredKeys: DesiredKeys; summaries: readonly Summary[]; behind: readonly string[] },
 ): string[] {
   const { changed, desiredKeys, summaries, behind } = state;
-  // After a change even keys that look current are queued: a pass from before it may be under way.
+  // After a change even keys that look current are queued, since a reconcile from before it may be under way.
   if (changed || message.replay) return [...desiredKeys.keys.keys(), ...summaries.map(({ key }) => key)];
   if (!message.resync) return [];
-  return [
-    ...behind,
-    ...summaries.filter(({ waiting, failed, held }) => waiting + failed + held > 0).map(({ key }) => key),
-  ];
+  const unfinished = summaries.filter(({ waiting, failed, held }) => waiting + failed + held > 0);
+  return [...behind, ...unfinished.map(({ key }) => key)];
 }
 
-async function steer<Spec extends DeliveringSpec>(
-  kind: PolicyKind<Spec>,
-  { policy, object }: { policy: Policy<Spec>; object: Stored },
-  message: Message,
-  context: Context,
-): Promise<Outcome> {
-  const scope = scopeOf(policy, (await context.targets()).values());
-  const plan = planOf(scope);
-  const suspended = kind.suspended(policy.spec);
-  const queue = (keys: readonly string[]): Promise<void> =>
-    context.queue.send(
-      [...new Set(suspended ? [] : keys)].map((key) => ({
-        controller: kind.keyController,
-        key,
-        replay: message.replay,
-      })),
-    );
-  // Deliveries first: a source that changes between the two reads then looks behind, never ahead.
-  const summaries = await readSummaries(context.hub, policyId(policy));
-  const desiredKeys = await kind.desiredKeys(scope, context);
-  const { misplaced, outdated } = compare(plan, desiredKeys, summaries);
-  const behind = [...misplaced, ...outdated];
-  await queue(keysToQueue(message, { changed: plan !== policy.status?.observedPlan, desiredKeys, summaries, behind }));
-
-  const complete = desiredKeys.problems.length === 0 && !suspended;
-  const counted = complete && misplaced.length === 0 && (kind.removalsCounted?.(summaries) ?? true);
-  const removals = decideRemovals(policy, summaries, counted);
-  const { halt, ...rollout } = decideRollout(scope, summaries, complete && behind.length === 0);
-  const permits = new Set([...removals.permits, ...rollout.permits]);
-  const hold = removals.held && describeHold(policy, removals.held);
-  const totals = totalsOf(summaries);
-  const targets = servedTargets(scope).length;
-  const ready = readyConditionOf({ suspended, desiredKeys, totals, targets, behind: behind.length, hold, halt });
-  const extra = kind.rollUp?.(scope, summaries);
-  const retrying = desiredKeys.problems.some(({ kind, reason }) => kind === 'error' || reason === 'Throttled');
-  const status: PolicyStatus = {
-    ...desiredKeys.status,
-    ...extra?.status,
-    ...totals,
-    observedGeneration: policy.metadata.generation,
-    conditions: [nextCondition(policy, 'Ready', ready), ...(extra?.conditions ?? [])],
-    targets,
-    heldRemoval: removals.held,
-    stage: halt?.stage,
-    permits: permits.size > 0 ? [...permits].sort() : undefined,
-    observedPlan: retrying ? undefined : plan,
-  };
-  const alarming = ['RemovalHeld', 'RolloutHalted', desiredKeys.problems[0]?.reason].includes(ready.reason);
-  if (alarming && ready.reason !== conditionOf(policy)?.reason) {
-    context.log.warn(ready.message, { reason: ready.reason });
-    await recordEvent(context.hub, object, ready, context.log);
-  }
-  await writeStatus(context.hub, object, status);
-  await queue(
-    summaries
-      .filter(({ removal, gate }) => permits.has(removal?.token ?? '') || permits.has(gate?.token ?? ''))
-      .map(({ key }) => key),
-  );
-  if (suspended) return [];
-
-  const outcome = desiredKeys.problems.map((problem) => aged(problem, object));
-  // A Delivery whose content alone has changed wakes no roll-up, so that an edit stays cheap.
-  const eager = summaries.length <= MAX_EAGER_KEYS;
-  if (outdated.length > 0) outcome.push(aged({ ...waiting('Progressing', ready.message), eager }, object));
-  if (halt?.recheckSeconds) outcome.push(waiting(halt.reason, halt.message, halt.recheckSeconds));
-  return message.check ? [...outcome, ...(await auditTargets(policyId(policy), message.check, context))] : outcome;
-}
-
-async function finalize<Spec extends DeliveringSpec>(
-  kind: PolicyKind<Spec>,
-  object: Stored,
-  message: Message,
-  context: Context,
-): Promise<Outcome> {
-  const { hub } = context;
-  if (await isUninstalling(kind.definition, context)) {
-    await setFinalizer(hub, object, POLICY_FINALIZER, false);
-    for await (const { spec } of readDeliveries(hub, policyId(object)))
-      if (spec.hold) await liftSourceFinalizer(hub, spec.hold);
-    return [];
-  }
-  const summaries = await readSummaries(hub, policyId(object));
-  if (summaries.length === 0) {
-    await setFinalizer(hub, object, POLICY_FINALIZER, false);
-    return [];
-  }
+/** Each key removes its own copies and then its Delivery, whose deletion queues the policy again. */
+async function finalize(request: ReconcileRequest<Stored<PolicyStatus>>): Promise<ReconcileResult<PolicyStatus>> {
+  const { object, message, context } = request;
+  const summaries = await readSummaries(context.hub, policyId(object));
+  if (summaries.length === 0) return {};
   if (message.resync || message.replay || object.status?.observedPlan !== TERMINATING_PLAN) {
     await context.queue.send(summaries.map(({ controller, key }) => ({ controller, key, replay: message.replay })));
   }
@@ -187,17 +142,18 @@ async function finalize<Spec extends DeliveringSpec>(
   const left = countOf(totals.synced + totals.waiting + totals.failed + totals.held, 'copy is', 'copies are');
   const [problem] = totals.problems ?? [];
   const cause = problem ? `: ${problem.message}. If that cluster is gone for good, delete its Target` : '';
-  const ready = nextCondition(object, 'Ready', {
-    ok: false,
-    reason: 'Terminating',
-    message: `${left} not yet removed${cause}`,
-  });
-  const observedGeneration = object.metadata.generation;
-  await writeStatus(hub, object, {
-    ...totals,
-    observedGeneration,
-    conditions: [ready],
-    observedPlan: TERMINATING_PLAN,
-  });
-  return [];
+  return {
+    problems: [waiting('Terminating', `${left} not yet removed${cause}`, Number.POSITIVE_INFINITY)],
+    status: { ...totals, observedPlan: TERMINATING_PLAN },
+  };
+}
+
+/** The copies stay, but no source may keep a finalizer that nothing will lift. */
+async function uninstall({ object, context }: ReconcileRequest<Stored<PolicyStatus>>): Promise<void> {
+  // The Deliveries' own CRD may have gone first.
+  await liftSourceFinalizers(policyId(object), context).catch(ignoring('KindNotServed'));
+}
+
+async function liftSourceFinalizers(policy: string, { hub }: Context): Promise<void> {
+  for await (const { spec } of readDeliveries(hub, policy)) if (spec.hold) await liftSourceFinalizer(hub, spec.hold);
 }

@@ -8,6 +8,7 @@ export type RolloutHalt = Readonly<{ stage: string; reason: string; message: str
 function firstUnfinished(
   scope: Scope<DeliveringSpec>,
   summaries: readonly Summary[],
+  now: number,
 ): (RolloutHalt & { index: number }) | undefined {
   const { spec } = scope.policy;
   const populated = new Set(servedTargets(scope).map((target) => stageOf(spec, target)));
@@ -29,8 +30,7 @@ function firstUnfinished(
       return halt('RolloutHalted', 'has no targets, so later stages stay closed; correct or remove it');
     if (failed) return halt('RolloutHalted', `has failed, so later stages stay closed: ${failed.example}`);
     if (unready) return halt('Held', `is not healthy yet: ${unready.example ?? 'it is being applied'}`);
-    if (soakedAt > Date.now())
-      return halt('Held', `soaks until ${new Date(soakedAt).toISOString()}`, (soakedAt - Date.now()) / 1000);
+    if (soakedAt > now) return halt('Held', `soaks until ${new Date(soakedAt).toISOString()}`, (soakedAt - now) / 1000);
   }
   return undefined;
 }
@@ -40,10 +40,11 @@ export function decideRollout(
   scope: Scope<DeliveringSpec>,
   summaries: readonly Summary[],
   upToDate: boolean,
+  now: number,
 ): { permits: string[]; halt?: RolloutHalt } {
   const gates = summaries.flatMap(({ gate }) => gate ?? []);
   if (gates.length === 0) return { permits: [] };
-  const halt = firstUnfinished(scope, summaries);
+  const halt = firstUnfinished(scope, summaries, now);
   const open = gates.filter(({ stage }) => upToDate && stage <= (halt?.index ?? Number.POSITIVE_INFINITY));
   return { permits: open.map(({ token }) => token), halt: open.length < gates.length ? halt : undefined };
 }

@@ -1,5 +1,5 @@
-import type { ConditionState } from '../../api/conditions.ts';
 import type { PolicyStatus } from '../../api/policy.ts';
+import type { ReadyState } from '../../runtime/resource-status.ts';
 import { countOf } from '../../support/text.ts';
 import type { Summary } from '../inventory/summary.ts';
 import type { DesiredKeys } from './kind.ts';
@@ -28,6 +28,8 @@ type Facts = Readonly<{
   suspended: boolean;
   desiredKeys: DesiredKeys;
   totals: Totals;
+  /** Some copy was refused, and will not be tried again unaided. */
+  stalled: boolean;
   targets: number;
   /** Keys whose Delivery is missing or out of date. */
   behind: number;
@@ -35,39 +37,34 @@ type Facts = Readonly<{
   halt?: RolloutHalt;
 }>;
 
+function notReady({ reason, message }: Readonly<{ reason: string; message: string }>, more?: Partial<ReadyState>) {
+  return { ok: false, reason, message, ...more };
+}
+
 /** The one thing that most needs a person's attention, or that all is well. */
-export function readyConditionOf({
-  suspended,
-  desiredKeys,
-  totals,
-  targets,
-  behind,
-  hold,
-  halt,
-}: Facts): ConditionState {
-  const not = ({ reason, message }: Omit<ConditionState, 'ok'>): ConditionState => ({ ok: false, reason, message });
+export function readyConditionOf(facts: Facts): ReadyState {
+  const { suspended, desiredKeys, totals, stalled, targets, behind, hold, halt } = facts;
   const [listing] = desiredKeys.problems;
   const [problem] = totals.problems ?? [];
-  if (suspended)
-    return not({ reason: 'Suspended', message: 'nothing is written or removed until the policy is resumed' });
-  if (hold) return not({ reason: 'RemovalHeld', message: hold });
-  if (listing) return not(listing);
-  if (halt?.reason === 'RolloutHalted') return not(halt);
-  if (problem) return not(problem);
-  if (behind > 0)
-    return not({ reason: 'Progressing', message: `${countOf(behind, 'key is', 'keys are')} not yet delivered` });
-  if (halt) return not(halt);
-  if (totals.waiting + totals.held > 0)
-    return not({ reason: 'Progressing', message: 'copies are being written or removed' });
-  if (desiredKeys.lacking) return not(desiredKeys.lacking);
-  if (targets === 0)
-    return not({
-      reason: 'NoTargets',
-      message: 'spec.targets chooses no Target; compare it with "kubectl get targets --show-labels"',
-    });
-  return {
-    ok: true,
-    reason: 'Synced',
-    message: `${countOf(totals.synced, 'copy', 'copies')} on ${countOf(targets, 'target')}`,
-  };
+  const progressing = (message: string): ReadyState => notReady({ reason: 'Progressing', message });
+  if (suspended) {
+    const message = 'nothing is written or removed until the policy is resumed';
+    return notReady({ reason: 'Suspended', message }, { suspended });
+  }
+  if (hold) return notReady({ reason: 'RemovalHeld', message: hold }, { stalled: true, warn: true });
+  if (listing) return notReady(listing, { warn: true });
+  // While keys are behind, a failure may be one that the newest change has already mended.
+  const current = behind === 0;
+  if (halt?.reason === 'RolloutHalted') return notReady(halt, { stalled: current, warn: true });
+  if (problem) return notReady(problem, { stalled: stalled && current });
+  if (behind > 0) return progressing(`${countOf(behind, 'key is', 'keys are')} not yet delivered`);
+  if (halt) return notReady(halt);
+  if (totals.waiting + totals.held > 0) return progressing('copies are being written or removed');
+  if (desiredKeys.lacking) return notReady(desiredKeys.lacking);
+  if (targets === 0) {
+    const message = 'spec.targets chooses no Target; compare it with "kubectl get targets --show-labels"';
+    return notReady({ reason: 'NoTargets', message });
+  }
+  const message = `${countOf(totals.synced, 'copy', 'copies')} on ${countOf(targets, 'target')}`;
+  return { ok: true, reason: 'Synced', message };
 }

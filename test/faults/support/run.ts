@@ -11,7 +11,7 @@ import {
 } from '../../../cli/support/overview.ts';
 import { ensureQueues } from '../../../infra/local/queues.ts';
 import { controllers } from '../../../shared/controllers/index.ts';
-import { createReconciler } from '../../../shared/controllers/reconciler.ts';
+import { createReconciler } from '../../../shared/controllers/table.ts';
 import { ensureInstallation } from '../../../shared/fleet/installation.ts';
 import type { QueueUrls } from '../../../shared/queue/queue.ts';
 import { createTimer } from '../../../shared/queue/timer.ts';

@@ -1,33 +1,19 @@
 import { copiesSelector, markOf } from '../../api/marks.ts';
 import { MAX_KEY_LENGTH, type Message, splitKey } from '../../api/message.ts';
-import type { Kind, KubeObject } from '../../api/object.ts';
+import type { KubeObject } from '../../api/object.ts';
 import type { Policy } from '../../api/policy.ts';
 import { TARGET, type Target } from '../../api/target.ts';
 import { stampOf } from '../../kube/version.ts';
-import type { Controller } from '../../runtime/controller.ts';
 import { shortHash } from '../../support/hash.ts';
 import { valueAt } from '../../support/json.ts';
 import type { Configuration, Debounce, Emission, Watch } from '../../watch/watch.ts';
-import { reconcileKey } from '../copies/reconcile.ts';
 import { DELIVERIES, POLICY_KIND_LABEL, summaryOf } from '../inventory/deliveries.ts';
-import { type DeliveringSpec, type PolicyKind, type Scope, scopeOf, servedTargets } from './kind.ts';
-import { reconcilePolicy } from './reconcile.ts';
-
-/** Where a policy's copies are: a kind, and a namespace if they are all in one. */
-export type CopyScope = Kind & Readonly<{ namespace?: string }>;
-
-export type PolicyWatches<Spec extends DeliveringSpec> = Readonly<{
-  /** What the policy's keys depend on. */
-  inputs(scope: Scope<Spec>, configuration: Configuration): readonly Watch[];
-  copies(policy: Policy<Spec>): readonly CopyScope[];
-  /** Whether changes to a copy's status matter. They always do under a rollout. */
-  trackHealth?: boolean;
-}>;
+import { type CopyScope, type DeliveringSpec, type PolicyKind, type Scope, scopeOf, servedTargets } from './kind.ts';
 
 /** Long enough for a policy's event and its watches' first lists to become one message. */
 export const SETTLE: Debounce = { quietMs: 100, maxMs: 1000 };
 
-/** Nearly every sighting is the echo of our own write, and one message can carry those from all targets. */
+/** Nearly every event about a copy reports our own write, and one message can carry those from all targets. */
 const DRIFT_EVENTS: Debounce = { quietMs: 200, maxMs: 1000 };
 
 /** For `onList`: events may have been missed. */
@@ -35,28 +21,19 @@ export function resyncOf({ controller }: { controller: string }, name: string): 
   return { controller, key: name, resync: true, debounce: SETTLE };
 }
 
-/** A whole controller for a kind of policy that delivers copies. */
-export function policyController<Spec extends DeliveringSpec>(
+/** All that the watcher follows for one kind of policy: the policies, their Deliveries, their inputs and their copies. */
+export function policyWatches<Spec extends DeliveringSpec>(
   kind: PolicyKind<Spec>,
-  own: PolicyWatches<Spec>,
-): Controller {
-  return {
-    configuredBy: [kind.definition, TARGET],
-    reconcilers: {
-      [kind.controller]: (message, context) => reconcilePolicy(kind, message, context),
-      [kind.keyController]: (message, context) => reconcileKey(kind, message, context),
-    },
-    watches(configuration) {
-      const policies = configuration.all(kind.definition);
-      const targets = configuration.all(TARGET);
-      const scopes = policies.map((policy) => scopeOf(policy, targets));
-      return [
-        ...hubWatches(kind, policies),
-        ...scopes.flatMap((scope) => own.inputs(scope, configuration)),
-        ...copyWatches(kind, own, scopes, configuration.installationId),
-      ];
-    },
-  };
+  configuration: Configuration,
+): Watch[] {
+  const policies = configuration.all(kind.definition);
+  const targets = configuration.all(TARGET);
+  const scopes = policies.map((policy) => scopeOf(policy, targets));
+  return [
+    ...hubWatches(kind, policies),
+    ...scopes.flatMap((scope) => kind.inputWatches(scope, configuration)),
+    ...copyWatches(kind, scopes, configuration.installationId),
+  ];
 }
 
 function hubWatches<Spec extends DeliveringSpec>(kind: PolicyKind<Spec>, policies: readonly Policy<Spec>[]): Watch[] {
@@ -109,17 +86,16 @@ function hubWatches<Spec extends DeliveringSpec>(kind: PolicyKind<Spec>, policie
 /** One watch for each target and kind, however many policies put copies there. */
 function copyWatches<Spec extends DeliveringSpec>(
   kind: PolicyKind<Spec>,
-  own: PolicyWatches<Spec>,
   scopes: readonly Scope<Spec>[],
   installationId: string,
 ): Watch[] {
-  const wanted = scopes
+  const watched = scopes
     .filter(({ policy }) => !kind.suspended(policy.spec))
     .flatMap((scope) => {
-      const copies = own.copies(scope.policy);
+      const copies = kind.copyScopes(scope.policy);
       return servedTargets(scope).flatMap((target) => copies.map((where) => ({ target, where, policy: scope.policy })));
     });
-  const groups = Map.groupBy(wanted, ({ target, where }) =>
+  const groups = Map.groupBy(watched, ({ target, where }) =>
     [target.metadata.name, where.apiVersion, where.kind, where.namespace].join(' '),
   );
   return [...groups.values()].map((group) => {
@@ -132,7 +108,7 @@ function copyWatches<Spec extends DeliveringSpec>(
       target,
       query: { ...where, labelSelector: copiesSelector(installationId), metadataOnly: true },
       skipListed: true,
-      fingerprint: (copy) => (own.trackHealth || owner(copy)?.spec.rollout ? undefined : stampOf(copy)),
+      fingerprint: (copy) => (kind.trackHealth || owner(copy)?.spec.rollout ? undefined : stampOf(copy)),
       onList: () => audits(kind.controller, policies.values(), name),
       onEvent(copy, type): Emission[] {
         const key = markOf(copy)?.key;

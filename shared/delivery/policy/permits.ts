@@ -1,0 +1,40 @@
+import type { Summary } from '../inventory/summary.ts';
+import { decideRemovals, type HeldRemoval } from './brake.ts';
+import type { DeliveringSpec, Scope } from './kind.ts';
+import { decideRollout, type RolloutHalt } from './rollout.ts';
+
+type Progress = Readonly<{
+  /** Every key has said which of its copies are to go. */
+  removalsCounted: boolean;
+  /** Every key has also seen the newest content. */
+  upToDate: boolean;
+  now: number;
+}>;
+
+export type Permits = Readonly<{
+  tokens: readonly string[];
+  /** The keys that were waiting for one of them. */
+  keys: readonly string[];
+  heldRemoval?: HeldRemoval;
+  halt?: RolloutHalt;
+}>;
+
+/** The policy's half of the `Gate`: which of the changes that its keys hold may now go ahead. */
+export function decidePermits(
+  scope: Scope<DeliveringSpec>,
+  summaries: readonly Summary[],
+  progress: Progress,
+): Permits {
+  const removals = decideRemovals(scope.policy, summaries, progress.removalsCounted);
+  const rollout = decideRollout(scope, summaries, progress.upToDate, progress.now);
+  const tokens = new Set([...removals.permits, ...rollout.permits]);
+  const released = summaries.filter(({ removal, gate }) =>
+    [removal, gate].some((held) => tokens.has(held?.token ?? '')),
+  );
+  return {
+    tokens: [...tokens].sort(),
+    keys: released.map(({ key }) => key),
+    heldRemoval: removals.held,
+    halt: rollout.halt,
+  };
+}

@@ -1,0 +1,56 @@
+import { type KubeObject, type ObjectMeta, refOf } from '../api/object.ts';
+import { withoutStringData } from '../manifests/string-data.ts';
+import type { Cluster } from './cluster.ts';
+import { ignoring } from './errors.ts';
+
+/** The object that the caller saw and found to be its own. */
+export type Precondition = Pick<ObjectMeta, 'uid' | 'resourceVersion'>;
+
+/** No object has this version, so an apply that names it can only create. */
+const CREATE_ONLY: Precondition = { resourceVersion: '1' };
+
+/**
+ * A server-side apply over the very version that the caller saw, or a creation if it saw none. It fails with a Conflict
+ * on anything else, so it cannot change an object whose owner the caller has not checked.
+ */
+export function applyObject(
+  cluster: Cluster,
+  object: KubeObject,
+  seen: Precondition | undefined,
+  { dryRun = false } = {},
+): Promise<KubeObject> {
+  const { uid, resourceVersion } = seen ?? CREATE_ONLY;
+  const metadata = { ...object.metadata, uid, resourceVersion };
+  return cluster.apply({ ...withoutStringData(object), metadata }, { dryRun });
+}
+
+type DeleteOptions = Readonly<{
+  /** Fail with a Conflict if the object has changed since it was seen. */
+  ifUnchanged?: boolean;
+  gracePeriodSeconds?: number;
+  dryRun?: boolean;
+}>;
+
+/** Deletes the object that the caller saw. A successor of the same name is left, and gives a Conflict. */
+export async function deleteObject(
+  cluster: Cluster,
+  seen: Pick<KubeObject, 'apiVersion' | 'kind' | 'metadata'>,
+  { ifUnchanged, ...options }: DeleteOptions = {},
+): Promise<'gone' | 'terminating'> {
+  const { uid = '', resourceVersion, deletionTimestamp } = seen.metadata;
+  // A second deletion can only shorten the grace period.
+  if (deletionTimestamp && options.gracePeriodSeconds === undefined) return 'terminating';
+  return cluster.delete(refOf(seen), { ...options, uid, resourceVersion: ifUnchanged ? resourceVersion : undefined });
+}
+
+/** Deletes an object that cannot be changed in place, once the server has shown that it accepts the replacement. */
+export async function deleteForReplacement(
+  cluster: Cluster,
+  seen: KubeObject,
+  replacement: KubeObject,
+  { dryRun = false } = {},
+): Promise<'gone' | 'terminating'> {
+  // Validation and admission come before the name check, so "already exists" means that the replacement is acceptable.
+  await cluster.create(replacement, { dryRun: true }).catch(ignoring('AlreadyExists'));
+  return deleteObject(cluster, seen, { ifUnchanged: true, dryRun });
+}

@@ -1,0 +1,103 @@
+import type { Message } from '../api/message.ts';
+import { POLICY_FINALIZER } from '../api/names.ts';
+import { CRD, groupOf, type KubeObject } from '../api/object.ts';
+import type { Outcome } from '../api/outcome.ts';
+import { type Definition, parseResource, type Resource } from '../api/schema.ts';
+import { failedWith, KubeError } from '../kube/errors.ts';
+import { recordEvent } from '../kube/events.ts';
+import { problemOf } from '../kube/problem.ts';
+import { setFinalizer, writeStatus } from '../kube/updates.ts';
+import type { Context } from './context.ts';
+import type { Reconcile } from './controller.ts';
+import { type CommonStatus, type ReconcileResult, reportOf } from './resource-status.ts';
+
+export type ReconcileRequest<T> = Readonly<{
+  object: T;
+  context: Context;
+  message: Message;
+  /** The finalizer was missing until now, so nothing has been done for this object since it went. */
+  finalizerAdded?: boolean;
+}>;
+
+/** An object whose spec is not validated, so that even an invalid one can be reported and deleted. */
+export type Stored<Status> = KubeObject & { status?: Status };
+
+/** A step that gives no result has succeeded. A throw is recorded in the object's status. */
+// biome-ignore lint/suspicious/noConfusingVoidType: a function without a return statement must fit.
+type Step<T, Status> = (request: ReconcileRequest<T>) => Promise<ReconcileResult<Status> | void>;
+
+/** What a controller does at each point in the life of its resource. */
+export type LifeCycle<Spec, Status> = Readonly<{
+  reconcile: Step<Resource<Spec, Status>, Status>;
+  /** With this, the object has a finalizer, which is lifted once this returns no problem. */
+  finalize?: Step<Stored<Status>, Status>;
+  /** Takes the place of `finalize` while the CRD is being deleted, because uninstalling must remove nothing else. */
+  uninstall?: Step<Stored<Status>, Status>;
+  /** The object has gone. */
+  absent?(name: string, context: Context): Promise<Outcome>;
+  /** Go on calling `reconcile` while others' finalizers hold a deleted object. */
+  reconcileWhileTerminating?: boolean;
+  /** A field of the status that other keys write, and that is left as it is. */
+  sharedStatusField?: string;
+}>;
+
+/** Deleting a CRD deletes its objects. That is someone uninstalling kubeferry, not asking to empty the fleet. */
+export async function isUninstalling(definition: Definition, { hub }: Context): Promise<boolean> {
+  const crd = await hub.get({ ...CRD, name: `${definition.plural}.${groupOf(definition)}` }, { metadataOnly: true });
+  return !crd || crd.metadata.deletionTimestamp !== undefined;
+}
+
+/** Gives a kind the life cycle that all kinds share: absence, the finalizer, deletion, status and Events. */
+export function resourceReconciler<Spec, Status extends CommonStatus>(
+  definition: Definition<Spec, Status>,
+  lifeCycle: LifeCycle<Spec, Status>,
+): Reconcile {
+  const { reconcile, finalize, uninstall, absent } = lifeCycle;
+
+  /** Gives no result once the finalizer is lifted, since there is then no object to report on. */
+  async function terminate(request: ReconcileRequest<Stored<Status>>): Promise<ReconcileResult<Status> | undefined> {
+    const { object, context } = request;
+    if (!object.metadata.finalizers?.includes(POLICY_FINALIZER)) return undefined;
+    const step = (await isUninstalling(definition, context)) ? uninstall : finalize;
+    const result = await attempt(() => step?.(request));
+    if (result.problems?.length) return result;
+    await setFinalizer(context.hub, object, POLICY_FINALIZER, false);
+    return undefined;
+  }
+
+  return async (message, context) => {
+    const { hub } = context;
+    const found = await hub.get({ ...definition, name: message.key });
+    if (!found) return (await absent?.(message.key, context)) ?? [];
+    const object = (finalize ? await setFinalizer(hub, found, POLICY_FINALIZER, true) : found) as Stored<Status>;
+    if (!object) return [];
+    const request = { object, context, message, finalizerAdded: object !== found };
+    const result =
+      object.metadata.deletionTimestamp && !lifeCycle.reconcileWhileTerminating
+        ? await terminate(request)
+        : await attempt(() => reconcile({ ...request, object: parseResource(definition, object) }));
+    if (!result) return [];
+
+    const { status, problems, warning } = reportOf(object, result, context.now());
+    if (warning) {
+      context.log.warn(warning.message, { reason: warning.reason });
+      await recordEvent(hub, object, warning, context.log);
+    }
+    await writeStatus(hub, object, status, lifeCycle.sharedStatusField);
+    return [...problems, ...((await result.afterStatus?.()) ?? [])];
+  };
+}
+
+async function attempt<Status>(
+  step: () => ReturnType<Step<unknown, Status>> | undefined,
+): Promise<ReconcileResult<Status>> {
+  try {
+    return (await step()) || {};
+  } catch (error) {
+    const problem = problemOf(error);
+    // A hub that is in trouble, or a server that is merely busy, says nothing about this object.
+    const hubInTrouble = error instanceof KubeError && !error.target && problem.kind === 'error';
+    if (hubInTrouble || (failedWith(error, 'Throttled') && error.status)) throw error;
+    return { problems: [{ ...problem, unfinished: true, wokenByTarget: false }] };
+  }
+}
