@@ -3,9 +3,9 @@ import { APPROVAL_ANNOTATION } from '../shared/api/names.ts';
 import { describeRef, refOf } from '../shared/api/object.ts';
 import { policyId } from '../shared/delivery/policy/kind.ts';
 import { countOf } from '../shared/support/text.ts';
+import { copyRows } from '../shared/views/overview.ts';
 import { openHub } from './support/hub.ts';
 import { confirm, isInteractive, print, table } from './support/output.ts';
-import { copyRows } from './support/overview.ts';
 import { findPolicy } from './support/policies.ts';
 
 export function addApprove(program: Command): void {

@@ -11,9 +11,9 @@ import type { Cluster } from '../shared/kube/cluster.ts';
 import { ignoring } from '../shared/kube/errors.ts';
 import { sameJson, valueAt } from '../shared/support/json.ts';
 import { countOf, listSome } from '../shared/support/text.ts';
+import { policyRows } from '../shared/views/overview.ts';
 import { watcherState } from '../shared/watch/lease.ts';
 import { accessTo, fault, faultFrom, isAllowed, type Observation, ok, warning } from './doctor-check.ts';
-import { policyRows } from './support/overview.ts';
 import { openQueue } from './support/queue.ts';
 
 const INSTALL = 'run "kubeferry install"';

@@ -5,20 +5,13 @@ import type { Cluster } from '../shared/kube/cluster.ts';
 import { KubeError } from '../shared/kube/errors.ts';
 import { pause } from '../shared/support/async.ts';
 import { countOf } from '../shared/support/text.ts';
+import { namespacePolicyView } from '../shared/views/namespace-policy.ts';
+import { copyRows, policyRow, policyRows, targetRows } from '../shared/views/overview.ts';
 import { watcherState } from '../shared/watch/lease.ts';
 import { openHub } from './support/hub.ts';
 import { interruption } from './support/interrupt.ts';
-import { namespacePolicyView } from './support/namespace-view.ts';
 import { type OutputOptions, outputOption, plain, print, printJson } from './support/output.ts';
-import {
-  copyRows,
-  copyTable,
-  policyRow,
-  policyRows,
-  policyTable,
-  targetRows,
-  targetTable,
-} from './support/overview.ts';
+import { copyTable, policyTable, targetTable } from './support/overview-text.ts';
 import { findPolicy } from './support/policies.ts';
 
 type View = Readonly<{ json: object; text: string }>;
@@ -63,8 +56,11 @@ async function withPipeline(hub: Cluster, { json, text }: View): Promise<View> {
 }
 
 async function policyView(hub: Cluster, name: string): Promise<View> {
-  const namespaces = await namespacePolicyView(hub, name);
-  if (namespaces) return withPipeline(hub, namespaces);
+  const json = await namespacePolicyView(hub, name);
+  if (json) {
+    const details = json.namespaces.length > 0 ? copyTable(json.namespaces) : 'No namespace has a problem on record.';
+    return withPipeline(hub, { json, text: `${policyTable([json.policy])}\n\n${details}` });
+  }
   const policy = await findPolicy(hub, name);
   const [{ pipeline, line }, copies] = await Promise.all([pipelineView(hub), copyRows(hub, policyId(policy))]);
   const row = policyRow(policy);

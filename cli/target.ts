@@ -7,11 +7,12 @@ import { clusterIdOf } from '../shared/fleet/installation.ts';
 import { endpointFromKubeconfig } from '../shared/fleet/kubeconfig.ts';
 import { Cluster } from '../shared/kube/cluster.ts';
 import { messageOf } from '../shared/support/errors.ts';
+import { targetRows } from '../shared/views/overview.ts';
 import { checked } from './support/arguments.ts';
 import { openHub } from './support/hub.ts';
 import { loadKubeconfig, selfContained } from './support/kubeconfig.ts';
 import { type OutputOptions, outputOption, plain, print, printJson } from './support/output.ts';
-import { targetRows, targetTable } from './support/overview.ts';
+import { targetTable } from './support/overview-text.ts';
 
 type AddOptions = Readonly<{ from?: string; fromContext?: string; hub?: true; label?: Labels; explicitOnly?: boolean }>;
 

@@ -2,7 +2,7 @@ import type { Command } from 'commander';
 import { parseResource } from '../shared/api/schema.ts';
 import { policyKinds } from '../shared/controllers/policy-kinds.ts';
 import { countOf, listSome } from '../shared/support/text.ts';
-import { type Forecast, forecast, type Prediction } from './support/forecast.ts';
+import { type Forecast, forecast, type Prediction } from '../shared/views/forecast.ts';
 import { resultLines } from './support/forecast-text.ts';
 import { openHub } from './support/hub.ts';
 import { type OutputOptions, outputOption, plain, print, printJson } from './support/output.ts';

@@ -1,10 +1,10 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { expect, onTestFinished, test } from 'vitest';
-import { forecast } from '../../../cli/support/forecast.ts';
 import { addonKind } from '../../../shared/controllers/addon/index.ts';
 import { createContextFactory } from '../../../shared/runtime/context.ts';
 import { readHookInputs } from '../../../shared/runtime/hooks.ts';
+import { forecast } from '../../../shared/views/forecast.ts';
 import { statusesOf } from '../../support/objects.ts';
 import { addon, configMap, HOOK_FILE, inline, mapIn, world } from './setup.ts';
 

@@ -1,20 +1,14 @@
 import { randomBytes } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { DeleteQueueCommand } from '@aws-sdk/client-sqs';
-import {
-  copyRows,
-  copyTable,
-  policyRows,
-  policyTable,
-  targetRows,
-  targetTable,
-} from '../../../cli/support/overview.ts';
+import { copyTable, policyTable, targetTable } from '../../../cli/support/overview-text.ts';
 import { ensureQueues } from '../../../infra/local/queues.ts';
 import { controllers } from '../../../shared/controllers/index.ts';
 import { createReconciler } from '../../../shared/controllers/table.ts';
 import { ensureInstallation } from '../../../shared/fleet/installation.ts';
 import type { QueueUrls } from '../../../shared/queue/queue.ts';
 import { createTimer } from '../../../shared/queue/timer.ts';
+import { copyRows, policyRows, targetRows } from '../../../shared/views/overview.ts';
 import { startWatcher, type Watcher } from '../../../shared/watch/watcher.ts';
 import type { Bench } from './bench.ts';
 import { Journal } from './journal.ts';

@@ -1,25 +1,18 @@
 import pLimit from 'p-limit';
-import { CRD, groupKind, groupOf, type KubeObject, type ObjectRef } from '../../shared/api/object.ts';
-import type { Problem } from '../../shared/api/outcome.ts';
-import type { Policy } from '../../shared/api/policy.ts';
-import type { AnyPolicyKind } from '../../shared/controllers/policy-kinds.ts';
-import { type KeyState, preview } from '../../shared/delivery/copies/converge.ts';
-import type { Result } from '../../shared/delivery/copies/execute.ts';
-import { stageOf } from '../../shared/delivery/copies/plan.ts';
-import { entryId, readDeliveries } from '../../shared/delivery/inventory/deliveries.ts';
-import { removalOf } from '../../shared/delivery/inventory/summary.ts';
-import { decideRemovals } from '../../shared/delivery/policy/brake.ts';
-import {
-  type DeliveringSpec,
-  planOf,
-  policyId,
-  type Scope,
-  scopeOf,
-  servedTargets,
-} from '../../shared/delivery/policy/kind.ts';
-import { problemOf } from '../../shared/kube/problem.ts';
-import type { Context } from '../../shared/runtime/context.ts';
-import { valueAt } from '../../shared/support/json.ts';
+import { CRD, groupKind, groupOf, type KubeObject, type ObjectRef } from '../api/object.ts';
+import type { Problem } from '../api/outcome.ts';
+import type { Policy } from '../api/policy.ts';
+import type { AnyPolicyKind } from '../controllers/policy-kinds.ts';
+import { type KeyState, preview } from '../delivery/copies/converge.ts';
+import type { Result } from '../delivery/copies/execute.ts';
+import { stageOf } from '../delivery/copies/plan.ts';
+import { entryId, readDeliveries } from '../delivery/inventory/deliveries.ts';
+import { removalOf } from '../delivery/inventory/summary.ts';
+import { decideRemovals } from '../delivery/policy/brake.ts';
+import { type DeliveringSpec, planOf, policyId, type Scope, scopeOf, servedTargets } from '../delivery/policy/kind.ts';
+import { problemOf } from '../kube/problem.ts';
+import type { Context } from '../runtime/context.ts';
+import { valueAt } from '../support/json.ts';
 import { type FieldChange, fieldChanges } from './field-changes.ts';
 
 export const ACTIONS = [

@@ -1,15 +1,14 @@
-import { conditionOf, isReady } from '../../shared/api/conditions.ts';
-import { definitions } from '../../shared/api/index.ts';
-import { describeRef, type Labels, type ObjectRef } from '../../shared/api/object.ts';
-import type { Policy } from '../../shared/api/policy.ts';
-import { TARGET, type Target } from '../../shared/api/target.ts';
-import { readDeliveries } from '../../shared/delivery/inventory/deliveries.ts';
-import { rowsOf } from '../../shared/delivery/inventory/summary.ts';
-import type { Cluster } from '../../shared/kube/cluster.ts';
-import { ignoring } from '../../shared/kube/errors.ts';
-import { table } from './output.ts';
+import { conditionOf, isReady } from '../api/conditions.ts';
+import { definitions } from '../api/index.ts';
+import type { Labels, ObjectRef } from '../api/object.ts';
+import type { Policy } from '../api/policy.ts';
+import { TARGET, type Target } from '../api/target.ts';
+import { readDeliveries } from '../delivery/inventory/deliveries.ts';
+import { rowsOf } from '../delivery/inventory/summary.ts';
+import type { Cluster } from '../kube/cluster.ts';
+import { ignoring } from '../kube/errors.ts';
 
-type Readiness = Readonly<{ name: string; ready: boolean; reason: string; message: string }>;
+export type Readiness = Readonly<{ name: string; ready: boolean; reason: string; message: string }>;
 
 export type TargetRow = Readiness & Readonly<{ labels: Labels; version?: string; clusterId?: string }>;
 export type PolicyRow = Readiness &
@@ -64,47 +63,4 @@ export async function copyRows(hub: Cluster, policy: string): Promise<CopyRow[]>
     }
   }
   return rows;
-}
-
-const why = ({ ready, reason, message }: Readiness): string => (ready ? '' : `${reason}: ${message}`);
-
-export function targetTable(rows: readonly TargetRow[]): string {
-  if (rows.length === 0) return 'No Targets. Add one with "kubeferry target add NAME --from KUBECONFIG".';
-  const labels = (row: TargetRow): string =>
-    Object.entries(row.labels)
-      .map((pair) => pair.join('='))
-      .join(',');
-  return table(
-    ['TARGET', 'READY', 'VERSION', 'LABELS', ''],
-    rows.map((row) => [row.name, row.ready ? 'yes' : 'no', row.version, labels(row), why(row)]),
-  );
-}
-
-export function policyTable(rows: readonly PolicyRow[]): string {
-  if (rows.length === 0) return 'No policies. Apply a Sync with kubectl; examples/ has some.';
-  return table(
-    ['POLICY', 'READY', 'SYNCED', 'WAITING', 'FAILED', 'HELD', ''],
-    rows.map((row) => [
-      `${row.kind.toLowerCase()}/${row.name}`,
-      row.ready ? 'yes' : 'no',
-      row.synced,
-      row.waiting,
-      row.failed,
-      row.held,
-      why(row),
-    ]),
-  );
-}
-
-export function copyTable(rows: readonly CopyRow[]): string {
-  if (rows.length === 0) return 'No copies.';
-  return table(
-    ['OBJECT', 'TARGET', 'STATE', ''],
-    rows.map(({ object, target, state, health, reason, message }) => [
-      object ? describeRef(object) : '(all)',
-      target ?? '(all)',
-      health && state === 'synced' ? `synced, ${health}` : state,
-      [reason, message].filter(Boolean).join(': '),
-    ]),
-  );
 }

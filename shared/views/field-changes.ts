@@ -1,7 +1,7 @@
-import { MARK_KEYS } from '../../shared/api/marks.ts';
-import { LAST_APPLIED_ANNOTATION } from '../../shared/api/names.ts';
-import { groupOf, isConfidential, type KubeObject } from '../../shared/api/object.ts';
-import { isObject, sameJson, valueAt } from '../../shared/support/json.ts';
+import { MARK_KEYS } from '../api/marks.ts';
+import { LAST_APPLIED_ANNOTATION } from '../api/names.ts';
+import { groupOf, isConfidential, type KubeObject } from '../api/object.ts';
+import { isObject, sameJson, valueAt } from '../support/json.ts';
 
 /** `from` and `to` are left out where the values are hidden. */
 export type FieldChange = Readonly<{

@@ -1,0 +1,46 @@
+import { describeRef } from '../../shared/api/object.ts';
+import type { CopyRow, PolicyRow, Readiness, TargetRow } from '../../shared/views/overview.ts';
+import { table } from './output.ts';
+
+const why = ({ ready, reason, message }: Readiness): string => (ready ? '' : `${reason}: ${message}`);
+
+export function targetTable(rows: readonly TargetRow[]): string {
+  if (rows.length === 0) return 'No Targets. Add one with "kubeferry target add NAME --from KUBECONFIG".';
+  const labels = (row: TargetRow): string =>
+    Object.entries(row.labels)
+      .map((pair) => pair.join('='))
+      .join(',');
+  return table(
+    ['TARGET', 'READY', 'VERSION', 'LABELS', ''],
+    rows.map((row) => [row.name, row.ready ? 'yes' : 'no', row.version, labels(row), why(row)]),
+  );
+}
+
+export function policyTable(rows: readonly PolicyRow[]): string {
+  if (rows.length === 0) return 'No policies. Apply a Sync with kubectl; examples/ has some.';
+  return table(
+    ['POLICY', 'READY', 'SYNCED', 'WAITING', 'FAILED', 'HELD', ''],
+    rows.map((row) => [
+      `${row.kind.toLowerCase()}/${row.name}`,
+      row.ready ? 'yes' : 'no',
+      row.synced,
+      row.waiting,
+      row.failed,
+      row.held,
+      why(row),
+    ]),
+  );
+}
+
+export function copyTable(rows: readonly CopyRow[]): string {
+  if (rows.length === 0) return 'No copies.';
+  return table(
+    ['OBJECT', 'TARGET', 'STATE', ''],
+    rows.map(({ object, target, state, health, reason, message }) => [
+      object ? describeRef(object) : '(all)',
+      target ?? '(all)',
+      health && state === 'synced' ? `synced, ${health}` : state,
+      [reason, message].filter(Boolean).join(': '),
+    ]),
+  );
+}
