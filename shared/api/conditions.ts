@@ -9,24 +9,24 @@ export function conditionOf(object: HasConditions, type = 'Ready'): Condition | 
   return object.status?.conditions?.find((condition) => condition.type === type);
 }
 
+type Timed = Readonly<{ type?: string; status?: string; lastTransitionTime?: string }>;
+
 /** Keeps the transition time while the status stays, so that an unchanged condition needs no write. */
-export function nextCondition(
-  object: HasConditions,
-  type: string,
-  { ok, reason, message }: ConditionState,
-  now = Date.now(),
-): Condition {
-  const status = ok ? 'True' : 'False';
-  const previous = conditionOf(object, type);
-  return {
-    type,
-    status,
-    reason,
-    message: truncate(message, 1500),
-    observedGeneration: object.metadata.generation,
-    lastTransitionTime:
-      previous?.status === status ? previous.lastTransitionTime : new Date(now).toISOString().replace(/\.\d+Z$/, 'Z'),
-  };
+export function withTransitionTime<T extends Timed>(
+  condition: T,
+  previous: readonly Timed[] | undefined,
+  now: number,
+): T & { lastTransitionTime: string } {
+  const same = previous?.find(({ type, status }) => type === condition.type && status === condition.status);
+  const lastTransitionTime = same?.lastTransitionTime ?? new Date(now).toISOString().replace(/\.\d+Z$/, 'Z');
+  return { ...condition, lastTransitionTime };
+}
+
+export function nextCondition(object: HasConditions, type: string, state: ConditionState, now = Date.now()): Condition {
+  const status = state.ok ? 'True' : 'False';
+  const condition = { type, status, reason: state.reason, message: truncate(state.message, 1500) } as const;
+  const observedGeneration = object.metadata.generation;
+  return withTransitionTime({ ...condition, observedGeneration }, object.status?.conditions, now);
 }
 
 export function isReady(object: HasConditions): boolean {

@@ -6,7 +6,7 @@ export const DELIVERY_FORMAT = 1;
 /** Keeps a Delivery under etcd's limit of 1.5 MiB. */
 export const MAX_ENTRIES = 2000;
 
-/** The same for long names: the targets, kinds, namespaces and names of all places together. */
+/** The same for long names: the targets, kinds, namespaces and names of all entries together. */
 export const MAX_ENTRY_NAME_BYTES = 400_000;
 
 const ref = z.object({ apiVersion: z.string(), kind: z.string(), namespace: z.string().optional(), name: z.string() });
@@ -29,17 +29,17 @@ const entry = z.object({
   clusterId: z.string().optional(),
   uid: z.string().optional(),
   resourceVersion: z.string().optional(),
-  /** Changes with the copy's spec and labels but not its status. Only kinds with a generation have one. */
+  /** A hash of the copy's generation and metadata, which ignores its status. Only kinds with a generation have one. */
   stamp: z.string().optional(),
   /** Keyed digests of what was sent, and of our fields as the target stored them. */
   sent: z.string().optional(),
   stored: z.string().optional(),
   keep: z.boolean().optional(),
-  /** No longer wanted, and whether the copy may go yet. */
+  /** Set when the copy is no longer desired. It says whether the removal brake has let it go. */
   removal: z.enum(['requested', 'permitted']).optional(),
   repairs: z.object({ count: z.number(), last: z.number() }).optional(),
   stage: z.number().optional(),
-  /** The content that waits for this place's rollout stage, and whether the stage has opened for it. */
+  /** The content that waits for this entry's rollout stage, and whether the stage has opened for it. */
   release: z.object({ digest: z.string(), open: z.boolean() }).optional(),
   health: z
     .object({
@@ -51,7 +51,7 @@ const entry = z.object({
     .optional(),
 });
 
-/** A target, or the whole key, for which we could not work out what is wanted. Its copies are left as they are. */
+/** A target, or the whole key, whose desired state could not be worked out. Its copies are left as they are. */
 const problemRecord = z.object({
   target: z.string().optional(),
   stage: z.number().optional(),
@@ -66,9 +66,11 @@ const inventory = z.object({
   key: z.string(),
   /** The Delivery's own uid. Another one means that the hub was restored from a backup. */
   uid: z.string().optional(),
-  /** A finalizer that we put on a hub object, recorded first so that it can always be lifted. */
+  /** A finalizer that we put on a hub object, recorded first so that it can always be removed. */
   hold: z.object({ object: ref, finalizer: z.string() }).optional(),
+  /** The inventory entries: one for each copy that exists, or may exist, on a target. */
   places: z.array(entry),
+  /** The problems that kept the desired state from being worked out. */
   blockers: z.array(problemRecord),
 });
 
@@ -81,7 +83,7 @@ export type SourceFinalizer = NonNullable<Inventory['hold']>;
 export const DELIVERY = define({
   kind: 'Delivery',
   plural: 'deliveries',
-  description: 'Internal: where the copies for one key are, and how each stands. Not a public API.',
+  description: 'Internal: the inventory of one key, with the state of each copy. Not a public API.',
   spec: inventory,
   namespaced: true,
   columns: [

@@ -25,7 +25,7 @@ export const policyFields = {
     .enum(['Delete', 'Keep'])
     .optional()
     .describe(
-      'What happens to a copy that is no longer wanted. Unset: Keep for Namespaces, CRDs and volumes, else Delete.',
+      'What happens to a copy that is no longer desired. Unset: Keep for Namespaces, CRDs and volumes, else Delete.',
     ),
   maxRemovals: z
     .int()

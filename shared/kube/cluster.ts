@@ -42,7 +42,7 @@ const MAX_PAGE_BYTES = 32 << 20;
 /** Stops a server that hands out pages for ever. */
 const MAX_LIST_PAGES = 2000;
 
-/** For a list of a target that is held whole. */
+/** These bound a list from a target that is kept in memory as a whole. */
 const MAX_LIST_BYTES = 128 << 20;
 const MAX_LIST_MS = 30_000;
 
@@ -265,7 +265,7 @@ export class Cluster {
   }
 }
 
-/** The server decodes a path before it splits it, so escaping alone would not keep a name in its place. */
+/** The server decodes a path before it splits it, so escaping alone would not keep a name within one segment. */
 function segment(name: string): string {
   if (name === '' || name === '.' || name === '..' || /[/%]/.test(name) || !name.isWellFormed()) {
     throw new InputError('InvalidName', `${JSON.stringify(name)} is not a valid name in Kubernetes`);

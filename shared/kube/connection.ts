@@ -46,7 +46,7 @@ export class Connection {
     this.#target = target;
     this.#transport = endpoint.carrier ?? new Transport(endpoint);
     if (target) this.#pace = new Pace();
-    // Nothing can go on without the hub, so there is no one to protect from it.
+    // The hub has no circuit breaker, because no work can go on without it.
     if (target)
       this.#breaker = new Breaker(
         (timeoutMs) => this.#ping(timeoutMs),
@@ -155,7 +155,7 @@ export class Connection {
     return this.#transport.send({ method, path, headers, body: body === undefined ? undefined : serialise(body) });
   }
 
-  /** A token that cannot be renewed is the cluster's problem, like one that is refused, and not the key's. */
+  /** A token that cannot be renewed counts as refused, so that the key is parked until the Target recovers. */
   async #credentials(call: Call): Promise<Record<string, string>> {
     try {
       return await this.#endpoint.headers();
@@ -164,7 +164,7 @@ export class Connection {
     }
   }
 
-  /** Any answer will do, even a refusal. */
+  /** Checks that the server answers at all. An error status counts as an answer. */
   async #ping(timeoutMs: number): Promise<void> {
     const exchange = this.#transport.send({ method: 'GET', path: '/version', headers: { 'user-agent': 'kubeferry' } });
     const timer = setTimeout(() => exchange.cancel(new Error('no answer')), timeoutMs);

@@ -2,7 +2,7 @@ import { type KubeObject, refOf } from '../api/object.ts';
 import { messageOf } from '../support/errors.ts';
 import { shortHash } from '../support/hash.ts';
 import type { Logger } from '../support/telemetry.ts';
-import { truncate } from '../support/text.ts';
+import { slug, truncate } from '../support/text.ts';
 import type { Cluster } from './cluster.ts';
 
 export type Notice = Readonly<{
@@ -16,12 +16,7 @@ export type Notice = Readonly<{
 const EVENT = { apiVersion: 'v1', kind: 'Event' };
 
 function eventKey({ metadata: { name, namespace, uid } }: KubeObject, { reason, message }: Notice) {
-  const prefix =
-    name
-      .toLowerCase()
-      .replace(/[^a-z0-9]+/g, '-')
-      .slice(0, 100)
-      .replace(/^-|-$/g, '') || 'object';
+  const prefix = slug(name, 100) || 'object';
   return { name: `${prefix}.${shortHash([uid, reason, message])}`, namespace: namespace ?? 'default' };
 }
 
@@ -30,7 +25,7 @@ export async function hasEvent(cluster: Cluster, about: KubeObject, notice: Noti
   return Boolean(await cluster.get({ ...EVENT, ...eventKey(about, notice) }, { metadataOnly: true }));
 }
 
-/** Records an Event about an object. A repeat updates the first one. It never fails a pass. */
+/** Records an Event about an object. A repeat updates the first one. A failure is only logged. */
 export async function recordEvent(cluster: Cluster, about: KubeObject, notice: Notice, log: Logger): Promise<void> {
   const { reason, message, type = 'Warning' } = notice;
   const now = new Date().toISOString();

@@ -29,7 +29,7 @@ export function problemOf(error: unknown): Problem {
   if (error instanceof InputError) return { kind: 'stalled', reason: error.reason, message: error.message };
   if (!(error instanceof KubeError)) return { kind: 'error', reason: 'InternalError', message: messageOf(error) };
   const { failure, message, target, retryAfterSeconds } = error;
-  // Nothing probes the hub, so nothing can be parked on it.
+  // Only a Target's probe wakes parked keys. The hub has none, so a failure there is retried as an error.
   const kind = KINDS[failure] === 'parked' && !target ? 'error' : KINDS[failure];
   return { kind, reason: failure, message, target, recheckSeconds: retryAfterSeconds };
 }

@@ -5,19 +5,19 @@ import { failedWith } from './errors.ts';
 
 const ATTEMPTS = 5;
 
-/** Adds or lifts one finalizer and leaves the others. Returns the object as it now is, or undefined if it has gone. */
+/** Adds or removes one finalizer and leaves the others. Returns the object as it now is, or undefined if it has gone. */
 export async function setFinalizer(
   cluster: Cluster,
   object: KubeObject,
   finalizer: string,
-  wanted: boolean,
+  present: boolean,
 ): Promise<KubeObject | undefined> {
   let current: KubeObject | undefined = object;
   for (let attempt = 1; current && current.metadata.uid === object.metadata.uid; attempt++) {
     const { finalizers = [], resourceVersion, deletionTimestamp } = current.metadata;
     // None can be added once deletion has begun.
-    if (finalizers.includes(finalizer) === wanted || (wanted && deletionTimestamp)) return current;
-    const next = wanted ? [...finalizers, finalizer] : finalizers.filter((name) => name !== finalizer);
+    if (finalizers.includes(finalizer) === present || (present && deletionTimestamp)) return current;
+    const next = present ? [...finalizers, finalizer] : finalizers.filter((name) => name !== finalizer);
     try {
       return await cluster.patch(refOf(object), { metadata: { resourceVersion, finalizers: next } });
     } catch (error) {

@@ -3,7 +3,7 @@ import type { KubeObject } from '../api/object.ts';
 import { shortHash } from '../support/hash.ts';
 
 /** Changes with all of an object but its status. Kinds without a generation, such as Secrets, have none. */
-export function stampOf({ metadata }: KubeObject): string | undefined {
+export function specHashOf({ metadata }: KubeObject): string | undefined {
   const { uid, generation, labels, annotations, deletionTimestamp, finalizers } = metadata;
   if (!generation) return undefined;
   // The last-applied annotation repeats the content, and this hash is not keyed.
@@ -12,5 +12,5 @@ export function stampOf({ metadata }: KubeObject): string | undefined {
 }
 
 export function versionOf(object: KubeObject): string {
-  return stampOf(object) ?? object.metadata.resourceVersion ?? '';
+  return specHashOf(object) ?? object.metadata.resourceVersion ?? '';
 }

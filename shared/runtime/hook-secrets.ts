@@ -2,7 +2,7 @@ import type { KubeObject } from '../api/object.ts';
 import { readDocuments } from '../manifests/yaml/read.ts';
 import { isObject, mapStrings } from '../support/json.ts';
 
-/** Shorter values are hidden only where they stand as a word, or little of any message would be left. */
+/** Shorter values are hidden only where they are a whole word, or little of any message would be left. */
 const SHORTEST_INSIDE_WORDS = 6;
 
 /** Returns a function that hides, in a hook's own words, the values of the Secrets that it was given. */

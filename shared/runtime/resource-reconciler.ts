@@ -15,7 +15,7 @@ export type ReconcileRequest<T> = Readonly<{
   object: T;
   context: Context;
   message: Message;
-  /** The finalizer was missing until now, so nothing has been done for this object since it went. */
+  /** The finalizer has just been added. Its keys did nothing while it was missing, so they must be queued. */
   finalizerAdded?: boolean;
 }>;
 
@@ -29,13 +29,13 @@ type Step<T, Status> = (request: ReconcileRequest<T>) => Promise<ReconcileResult
 /** What a controller does at each point in the life of its resource. */
 export type LifeCycle<Spec, Status> = Readonly<{
   reconcile: Step<Resource<Spec, Status>, Status>;
-  /** With this, the object has a finalizer, which is lifted once this returns no problem. */
+  /** With this, the object has a finalizer, which is removed once this returns no problem. */
   finalize?: Step<Stored<Status>, Status>;
-  /** Takes the place of `finalize` while the CRD is being deleted, because uninstalling must remove nothing else. */
+  /** Replaces `finalize` while the CRD is being deleted, because uninstalling must remove nothing else. */
   uninstall?: Step<Stored<Status>, Status>;
   /** The object has gone. */
   absent?(name: string, context: Context): Promise<Outcome>;
-  /** Go on calling `reconcile` while others' finalizers hold a deleted object. */
+  /** Go on calling `reconcile` for a deleted object that still has other controllers' finalizers. */
   reconcileWhileTerminating?: boolean;
   /** A field of the status that other keys write, and that is left as it is. */
   sharedStatusField?: string;
@@ -54,7 +54,7 @@ export function resourceReconciler<Spec, Status extends CommonStatus>(
 ): Reconcile {
   const { reconcile, finalize, uninstall, absent } = lifeCycle;
 
-  /** Gives no result once the finalizer is lifted, since there is then no object to report on. */
+  /** Gives no result once the finalizer is removed, since there is then no object to report on. */
   async function terminate(request: ReconcileRequest<Stored<Status>>): Promise<ReconcileResult<Status> | undefined> {
     const { object, context } = request;
     if (!object.metadata.finalizers?.includes(POLICY_FINALIZER)) return undefined;
@@ -95,9 +95,9 @@ async function attempt<Status>(
     return (await step()) || {};
   } catch (error) {
     const problem = problemOf(error);
-    // A hub that is in trouble, or a server that is merely busy, says nothing about this object.
-    const hubInTrouble = error instanceof KubeError && !error.target && problem.kind === 'error';
-    if (hubInTrouble || (failedWith(error, 'Throttled') && error.status)) throw error;
+    // A hub that is failing, or a server that is merely busy, says nothing about this object.
+    const hubFailed = error instanceof KubeError && !error.target && problem.kind === 'error';
+    if (hubFailed || (failedWith(error, 'Throttled') && error.status)) throw error;
     return { problems: [{ ...problem, unfinished: true, wokenByTarget: false }] };
   }
 }

@@ -61,7 +61,7 @@ export function reportOf(
     result.ready ?? (first ? { ...first, ok: false } : { ok: true, reason: 'Reconciled', message: '' });
   const stall = problems.find(({ kind }) => kind === 'stalled');
   const conditions = [nextCondition(object, 'Ready', ready, now)];
-  // kstatus takes these two as abnormal: each is present only while it is true.
+  // These two have abnormal-true polarity in kstatus, so each is present only while it is true.
   if (!ready.ok && !ready.suspended) {
     const type = (ready.stalled ?? stall) ? 'Stalled' : 'Reconciling';
     conditions.push(nextCondition(object, type, { ...(stall ?? ready), ok: true }, now));

@@ -11,3 +11,9 @@ export function listSome(items: readonly string[], shown = 3, total = items.leng
 export function countOf(count: number, one: string, many = `${one}s`): string {
   return `${count} ${count === 1 ? one : many}`;
 }
+
+/** The readable part of a generated object name: lower-case letters, digits and inner hyphens. It may be empty. */
+export function slug(text: string, maxLength: number): string {
+  const hyphenated = text.toLowerCase().replace(/[^a-z0-9]+/g, '-');
+  return hyphenated.slice(0, maxLength).replace(/^-|-$/g, '');
+}

@@ -1,10 +1,10 @@
 import type { Summary } from '../../delivery/inventory/summary.ts';
-import { UNMANAGED } from './governor.ts';
+import { UNMANAGED } from './management-state.ts';
 import { notesOf, type TargetCondition } from './notes.ts';
 
 export type Cause = Pick<TargetCondition, 'reason' | 'message'>;
 
-/** These pass by themselves, or were asked for. */
+/** These reasons end by themselves or were asked for, so they do not make an add-on Degraded. */
 const NO_FAULT = new Set(['Queued', 'Superseded', 'Terminating', UNMANAGED]);
 
 /** Available is false, and the other two are true, exactly when there is a cause. */
@@ -45,7 +45,7 @@ function degradation(summary: Summary | undefined): Cause | undefined {
   );
 }
 
-/** How the add-on stands on one target. Disabled is there only while it is true. */
+/** The add-on's conditions on one target. Disabled is there only while it is true. */
 export function targetConditions(summary: Summary | undefined, generation: number | undefined): TargetCondition[] {
   const { disabled, conditions } = notesOf(summary);
   const own: TargetCondition[] = [
@@ -57,13 +57,4 @@ export function targetConditions(summary: Summary | undefined, generation: numbe
   return [...Map.groupBy([...own, ...conditions], ({ type }) => type).values()].map(
     ([first]) => first as TargetCondition,
   );
-}
-
-/** Keeps the transition time while the status stays, so that an unchanged finding needs no write. */
-export function dated(
-  found: TargetCondition,
-  before: readonly Readonly<{ type?: string; status?: string; lastTransitionTime?: string }>[] = [],
-): TargetCondition & { lastTransitionTime: string } {
-  const since = before.find(({ type, status }) => type === found.type && status === found.status)?.lastTransitionTime;
-  return { ...found, lastTransitionTime: since ?? new Date().toISOString().replace(/\.\d+Z$/, 'Z') };
 }

@@ -8,8 +8,8 @@ import type { Context } from '../../runtime/context.ts';
 import { readOnHub, revisionOf } from '../../sources/hub-inputs.ts';
 import type { RenderContext } from '../../sources/render-context.ts';
 import { TargetReader } from '../../sources/target-reader.ts';
-import { isPausedOn, pauseOf, readGovernor, stateOf } from './governor.ts';
 import { targetIn } from './key.ts';
+import { isPausedOn, pauseOf, readOperatorConfig, stateOf } from './management-state.ts';
 import type { Notes } from './notes.ts';
 import { readVariables } from './read-variables.ts';
 import { renderResources } from './render.ts';
@@ -58,14 +58,14 @@ export async function desiredStateOf(
 async function contentFor(known: Omit<RenderContext, 'variables'>, inventory: Inventory | undefined): Promise<Content> {
   const { spec } = known.addon;
   const target = known.target.metadata.name;
-  const governor = await readGovernor(spec, known.reader);
-  const pause = pauseOf(governor, target);
+  const operatorConfig = await readOperatorConfig(spec, known.reader);
+  const pause = pauseOf(operatorConfig, target);
   if (pause) return { copies: [], blocked: [pause] };
-  if (governor && stateOf(governor) === 'Removed') {
-    const disabled = { reason: 'Removed', message: `${describeRef(refOf(governor))} is Removed` };
+  if (operatorConfig && stateOf(operatorConfig) === 'Removed') {
+    const disabled = { reason: 'Removed', message: `${describeRef(refOf(operatorConfig))} is Removed` };
     return { copies: [], blocked: [], removeAtOnce: true, disabled };
   }
-  const renderContext = { ...known, variables: await readVariables({ ...known, spec, governor }) };
+  const renderContext = { ...known, variables: await readVariables({ ...known, spec, operatorConfig }) };
   const rendering = await renderResources(renderContext, inventory);
   await fitWorkloads(rendering, renderContext);
   const { items, gaps, disabled, conditions } = rendering;

@@ -13,9 +13,9 @@ import { problemOf } from '../../kube/problem.ts';
 import type { Context } from '../../runtime/context.ts';
 import { revisionOf } from '../../sources/hub-inputs.ts';
 import { defineController } from '../define-controller.ts';
-import { isPausedOn } from './governor.ts';
 import { ADDON_CONTROLLER, ADDON_TARGET_CONTROLLER, addonKey, targetIn } from './key.ts';
-import { rollUp } from './roll-up.ts';
+import { isPausedOn } from './management-state.ts';
+import { aggregateStatus } from './status.ts';
 import { inputWatches } from './watches.ts';
 
 async function desiredKeysOf(scope: Scope<AddonSpec>, context: Context): Promise<DesiredKeys> {
@@ -63,7 +63,7 @@ export const addonKind: PolicyKind<AddonSpec> = {
   // Loaded on first use, with the YAML reader.
   desiredState: async (...given) => (await import('./desired-state.ts')).desiredStateOf(...given),
   afterDelivery,
-  rollUp,
+  aggregateStatus,
   inputWatches,
   copyScopes: (addon) => (addon as Addon).status?.kinds ?? [],
   trackHealth: true,

@@ -4,11 +4,11 @@ import { condition } from '../../api/schema.ts';
 
 const addonCondition = condition.pick({ type: true, status: true, reason: true, message: true });
 
-/** What only the pass for a target can know. It travels to the Addon's status in the Delivery's summary. */
+/** What only the reconcile of one target can know. It travels to the Addon's status in the Delivery's summary. */
 const notes = z.object({
   generation: z.number().optional(),
   inputs: z.array(addonInput).default([]),
-  /** Why the add-on is not wanted on this target. */
+  /** Why the add-on does not apply to this target. */
   disabled: addonCondition.pick({ reason: true, message: true }).optional(),
   /** From hooks. */
   conditions: z.array(addonCondition).default([]),

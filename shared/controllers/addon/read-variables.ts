@@ -14,7 +14,7 @@ type Sources = Readonly<{
   spec: AddonSpec;
   target: Target;
   reader: TargetReader;
-  governor?: KubeObject;
+  operatorConfig?: KubeObject;
   context: Context;
 }>;
 type Entry = readonly [string, Variable];
@@ -28,7 +28,7 @@ function logLevel(level: unknown): Entry[] {
 }
 
 export async function readVariables(sources: Sources): Promise<Variables> {
-  const { spec, target, reader, governor } = sources;
+  const { spec, target, reader, operatorConfig } = sources;
   const tls = await readTlsVariables(spec.tlsProfile, reader);
   const read: Entry[] = [];
   for (const source of spec.variablesFrom ?? []) read.push([source.name, await readField(source, sources)]);
@@ -39,7 +39,7 @@ export async function readVariables(sources: Sources): Promise<Variables> {
     ...entriesOf(spec.variables, true),
     ...read,
     ...overrides.flatMap(({ variables }) => entriesOf(variables, true)),
-    ...(governor ? logLevel(valueAt(governor, 'spec', 'logLevel')) : []),
+    ...(operatorConfig ? logLevel(valueAt(operatorConfig, 'spec', 'logLevel')) : []),
   ]);
 }
 

@@ -30,7 +30,7 @@ export type Rendering = {
   items: Item[];
   /** Why some objects are not known. While there is one, nothing is removed. */
   gaps: Problem[];
-  /** Some resource was passed over, so `items` is not all that the Addon could install. */
+  /** Some resource was skipped, so `items` is not all that the Addon could install. */
   partial: boolean;
   /** A resource could not be read. Those after it are kept up to date where they exist, but not installed. */
   interrupted: boolean;
@@ -140,7 +140,7 @@ function keepOf({ metadata: { annotations } }: KubeObject): boolean | undefined 
   return annotations?.['helm.sh/resource-policy'] === 'keep' || undefined;
 }
 
-/** Undefined, with a gap, for a kind that the target does not serve: a guess would record the object in a wrong place. */
+/** Undefined, with a gap, for a kind that the target does not serve: a guess would record the object with the wrong scope. */
 async function isNamespaced(
   object: KubeObject,
   earlier: readonly Item[],

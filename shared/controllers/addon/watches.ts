@@ -2,9 +2,9 @@ import type { Addon, AddonInput, AddonSpec } from '../../api/addon.ts';
 import type { ObjectRef } from '../../api/object.ts';
 import { fieldEquals } from '../../api/selector.ts';
 import { type Scope, servedTargets } from '../../delivery/policy/kind.ts';
-import { resyncOf, SETTLE } from '../../delivery/policy/watches.ts';
+import { POLICY_DEBOUNCE, resyncOf } from '../../delivery/policy/watches.ts';
 import type { Query } from '../../kube/cluster.ts';
-import { stampOf } from '../../kube/version.ts';
+import { specHashOf } from '../../kube/version.ts';
 import { hubRefs } from '../../sources/hub-inputs.ts';
 import { isOutOfService } from '../../sources/nodes.ts';
 import type { Emission, Watch } from '../../watch/watch.ts';
@@ -12,7 +12,7 @@ import { ADDON_CONTROLLER, ADDON_TARGET_CONTROLLER, addonKey } from './key.ts';
 
 const FINGERPRINTS: Readonly<Record<AddonInput['follow'], Watch['fingerprint']>> = {
   presence: () => 'present',
-  spec: stampOf,
+  spec: specHashOf,
   readiness: (node) => String(isOutOfService(node)),
   all: undefined,
 };
@@ -29,7 +29,7 @@ function queryOf({
   return { apiVersion, kind, namespace, labelSelector, fieldSelector, metadataOnly: follow !== 'readiness' };
 }
 
-/** A watch opens after the pass that asked for it, so each list queues the key again: nothing in between is lost. */
+/** A watch opens after the reconcile that asked for it, so each list queues the key again: nothing in between is lost. */
 export function inputWatches(scope: Scope<AddonSpec>): Watch[] {
   const addon = scope.policy as Addon;
   const { name } = addon.metadata;
@@ -45,7 +45,7 @@ export function inputWatches(scope: Scope<AddonSpec>): Watch[] {
   }));
   const onTargets = servedTargets(scope).flatMap((target) => {
     const changed = (): Emission[] => [
-      { controller: ADDON_TARGET_CONTROLLER, key: addonKey(addon, target), debounce: SETTLE },
+      { controller: ADDON_TARGET_CONTROLLER, key: addonKey(addon, target), debounce: POLICY_DEBOUNCE },
     ];
     return (addon.status?.inputs ?? []).map((input) => ({
       id: `${id} ${input.follow}`,

@@ -157,9 +157,9 @@ async function dataAfterDelivery(workload: Workload, reference: string): Promise
   const kind = type?.toLowerCase() === 'secret' ? 'Secret' : 'ConfigMap';
   const ref = { apiVersion: 'v1', kind, namespace: workload.object.metadata.namespace, name };
   const live = await workload.renderContext.reader.get(ref);
-  const wanted = workload.rendering.items.find(({ object }) => sameJson(refOf(object), ref))?.object;
-  if (!wanted) return dataIn(live);
+  const desired = workload.rendering.items.find(({ object }) => sameJson(refOf(object), ref))?.object;
+  if (!desired) return dataIn(live);
   const ours = dataIn(live && ownedFields(live));
   const others = Object.entries(dataIn(live)).filter(([key]) => !Object.hasOwn(ours, key));
-  return { ...Object.fromEntries(others), ...dataIn(withoutStringData(wanted)) };
+  return { ...Object.fromEntries(others), ...dataIn(withoutStringData(desired)) };
 }

@@ -1,5 +1,5 @@
 import type { AddonSpec, WorkloadOptions } from '../../api/addon.ts';
-import { isReady } from '../../api/conditions.ts';
+import { isReady, withTransitionTime } from '../../api/conditions.ts';
 import type { InventoryEntry } from '../../api/delivery.ts';
 import { describeRef, type KubeObject, refOf } from '../../api/object.ts';
 import type { Policy } from '../../api/policy.ts';
@@ -8,9 +8,9 @@ import { type Delivery, readDelivery, summaryOf } from '../../delivery/inventory
 import type { Context } from '../../runtime/context.ts';
 import { TargetReader } from '../../sources/target-reader.ts';
 import { isObject, sameJson, valueAt } from '../../support/json.ts';
-import { addonCondition, type Cause, dated, deploying, targetConditions } from './conditions.ts';
-import { pauseOf, readGovernor, stateOf } from './governor.ts';
+import { addonCondition, type Cause, deploying, targetConditions } from './conditions.ts';
 import { ADDON_TARGET_CONTROLLER, addonKey } from './key.ts';
+import { pauseOf, readOperatorConfig, stateOf } from './management-state.ts';
 import type { TargetCondition } from './notes.ts';
 import { coversWorkload } from './workloads.ts';
 
@@ -38,11 +38,11 @@ function workloadConditions(options: WorkloadOptions, all: readonly InventoryEnt
 
 function conditionsFor(
   { metadata, spec }: Policy<AddonSpec>,
-  governor: KubeObject,
+  operatorConfig: KubeObject,
   delivery: Delivery,
   target: string,
 ): TargetCondition[] {
-  const pause = pauseOf(governor, target);
+  const pause = pauseOf(operatorConfig, target);
   const overall = targetConditions(summaryOf(delivery), metadata.generation);
   // OpenShift takes any false "…Available" for an outage, and a cluster that needs no driver has none.
   const disabled = overall.some(({ type }) => type === 'Disabled');
@@ -58,19 +58,19 @@ function conditionsFor(
   ];
 }
 
-/** Puts the add-on's conditions in the status of its governing object, beside those of others, until it has left. */
+/** Puts the add-on's conditions in the status of the spec.governedBy object, and removes them after uninstalling. */
 export async function writeBack(addon: Policy<AddonSpec>, target: Target, context: Context): Promise<void> {
   const { governedBy, workloads = [] } = addon.spec;
   const delivery = await readDelivery(context.hub, ADDON_TARGET_CONTROLLER, addonKey(addon, target));
   if (!governedBy || !isReady(target) || (delivery && summaryOf(delivery)?.parked.length)) return;
   const cluster = await context.fleet.cluster(target);
-  const governor = await readGovernor(addon.spec, new TargetReader(cluster));
-  if (!governor || stateOf(governor) === 'Unmanaged') return;
+  const operatorConfig = await readOperatorConfig(addon.spec, new TargetReader(cluster));
+  if (!operatorConfig || stateOf(operatorConfig) === 'Unmanaged') return;
 
-  const stored = valueAt(governor, 'status', 'conditions');
+  const stored = valueAt(operatorConfig, 'status', 'conditions');
   const before = Array.isArray(stored) ? stored.filter(isObject) : [];
-  const current = delivery ? conditionsFor(addon, governor, delivery, target.metadata.name) : [];
-  const ours = new Map(current.map((found) => [found.type, dated(found, before)]));
+  const current = delivery ? conditionsFor(addon, operatorConfig, delivery, target.metadata.name) : [];
+  const ours = new Map(current.map((found) => [found.type, withTransitionTime(found, before, context.now())]));
   const prefixes = [governedBy, ...workloads].flatMap(({ conditionPrefix }) => conditionPrefix ?? []);
   const others = before.filter(
     ({ type }) => !ours.has(String(type)) && !prefixes.some((prefix) => String(type).startsWith(prefix)),
@@ -79,9 +79,9 @@ export async function writeBack(addon: Policy<AddonSpec>, target: Target, contex
   // Other writers reorder the list, and drop empty messages.
   const asSet = (list: readonly object[]): unknown =>
     Object.fromEntries(list.map((item) => [valueAt(item, 'type'), { message: '', ...item }]));
-  const { resourceVersion, generation } = governor.metadata;
-  const observed = valueAt(governor, 'status', 'observedGeneration') ?? generation;
+  const { resourceVersion, generation } = operatorConfig.metadata;
+  const observed = valueAt(operatorConfig, 'status', 'observedGeneration') ?? generation;
   if (sameJson(asSet(before), asSet(conditions)) && observed === generation) return;
   const patch = { metadata: { resourceVersion }, status: { conditions, observedGeneration: generation } };
-  await cluster.patch(refOf(governor), patch, { subresource: 'status' });
+  await cluster.patch(refOf(operatorConfig), patch, { subresource: 'status' });
 }

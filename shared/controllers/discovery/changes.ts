@@ -61,7 +61,7 @@ function isCurrent(live: KubeObject, { metadata, spec }: KubeObject): boolean {
 }
 
 /** The one cluster that gets a name, if any does, and why the others do not. */
-function settle(
+function resolveName(
   source: TargetSource,
   claim: { name: string; rivals: readonly Found[]; live?: KubeObject; mayExist(origin: string): boolean },
 ): { winner?: Found; clash?: string } {
@@ -96,7 +96,7 @@ export function changesFor(
   const problems = [...faults.values()].filter((fault) => fault !== undefined);
   for (const [name, rivals] of claims) {
     const live = existing.get(name);
-    const { winner, clash } = settle(source, { name, rivals, live, mayExist });
+    const { winner, clash } = resolveName(source, { name, rivals, live, mayExist });
     if (clash)
       problems.push(stalled('NameClash', `${clash}; set spec.namePrefix, or give one the label ${NAME_LABEL}`));
     const target = winner && targetFor(source, winner);

@@ -14,7 +14,7 @@ type AccountRegion = Readonly<{ region: string; roleArn?: string }>;
 const LOCATIONS_AT_ONCE = 32;
 const DESCRIPTIONS_AT_ONCE = 5;
 
-/** Leaves the pass time to write what the other accounts gave, when one does not answer. */
+/** Leaves time to write what the other accounts gave, when one does not answer. */
 const TIME_LIMIT_MS = 20_000;
 
 function foundIn({ region, roleArn }: AccountRegion, { name = '', arn = '', status, tags = {} }: EksCluster): Found {

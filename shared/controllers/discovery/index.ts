@@ -2,8 +2,8 @@ import { isReady } from '../../api/conditions.ts';
 import { SECRET } from '../../api/object.ts';
 import { TARGET } from '../../api/target.ts';
 import { TARGET_SOURCE, type TargetSource } from '../../api/target-source.ts';
-import { SETTLE } from '../../delivery/policy/watches.ts';
-import { stampOf } from '../../kube/version.ts';
+import { POLICY_DEBOUNCE } from '../../delivery/policy/watches.ts';
+import { specHashOf } from '../../kube/version.ts';
 import { shortHash } from '../../support/hash.ts';
 import type { Emission, Watch } from '../../watch/watch.ts';
 import { defineController } from '../define-controller.ts';
@@ -14,7 +14,7 @@ import { reconcileSource, removeDependants } from './reconcile.ts';
 const CONTROLLER = 'target-source';
 
 function sourceKey(name: string): Emission {
-  return { controller: CONTROLLER, key: name, debounce: SETTLE };
+  return { controller: CONTROLLER, key: name, debounce: POLICY_DEBOUNCE };
 }
 
 function clusterWatches({ metadata, spec, status }: TargetSource): Watch[] {
@@ -41,13 +41,13 @@ function ownWatches(sources: readonly TargetSource[]): Watch[] {
     {
       id: CONTROLLER,
       query: { apiVersion: TARGET_SOURCE.apiVersion, kind: TARGET_SOURCE.kind, metadataOnly: true },
-      fingerprint: stampOf,
+      fingerprint: specHashOf,
       onEvent: ({ metadata }) => [sourceKey(metadata.name)],
     },
     {
       id: CONTROLLER,
       query: { apiVersion: TARGET.apiVersion, kind: TARGET.kind },
-      fingerprint: stampOf,
+      fingerprint: specHashOf,
       // A Target that goes may have held a name that another source is waiting for.
       onEvent: (target, type) => [sourceOf(target) ?? [], type === 'DELETED' ? unready : []].flat().map(sourceKey),
     },

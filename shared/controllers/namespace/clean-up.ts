@@ -1,7 +1,7 @@
 import type { ObjectMeta, ObjectRef } from '../../api/object.ts';
 import type { Outcome } from '../../api/outcome.ts';
 import type { Cluster } from '../../kube/cluster.ts';
-import { failedWith } from '../../kube/errors.ts';
+
 import { problemOf } from '../../kube/problem.ts';
 import { deleteObject } from '../../kube/writes.ts';
 import { cleanUpRefs, released } from './desired.ts';
@@ -23,14 +23,6 @@ export async function cleanUp(scope: Scope, namespace: ObjectMeta): Promise<Outc
 }
 
 async function remove(cluster: Cluster, ref: ObjectRef): Promise<void> {
-  try {
-    const found = (await cluster.get(ref, { metadataOnly: true }))?.metadata;
-    if (found) await deleteObject(cluster, { ...ref, metadata: found });
-  } catch (error) {
-    if (!failedWith(error, 'KindNotServed')) throw error;
-    // A 404 for the kind may be an outage. Only a full listing shows that there can be no such object.
-    const apiVersion = await cluster.discovery.servedVersion(ref);
-    if (apiVersion === ref.apiVersion) throw error;
-    if (apiVersion) await remove(cluster, { ...ref, apiVersion });
-  }
+  const found = await cluster.findMetadata(ref);
+  if (found) await deleteObject(cluster, found);
 }

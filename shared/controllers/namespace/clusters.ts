@@ -3,7 +3,7 @@ import { choosesTarget, onePerCluster, type Target } from '../../api/target.ts';
 import type { Cluster } from '../../kube/cluster.ts';
 import type { Context } from '../../runtime/context.ts';
 
-/** A site is a cluster whose namespaces a policy looks after: a Target, by name, or the hub, which needs no Target. */
+/** A policy names each of its clusters by its Target. The hub needs no Target, and has the empty name. */
 export const HUB = '';
 
 export function describeCluster(clusterName: string): string {
@@ -18,7 +18,7 @@ export function chosenClusters({ spec, metadata }: NamespacePolicy, targets: Ite
   return onePerCluster(chosen).map((target) => target.metadata.name);
 }
 
-/** Undefined if the site's Target has been deleted. */
+/** Undefined if the cluster's Target has been deleted. */
 export async function clusterAt(
   clusterName: string,
   context: Pick<Context, 'hub' | 'fleet' | 'targets'>,
@@ -28,7 +28,7 @@ export async function clusterAt(
   return target && context.fleet.cluster(target);
 }
 
-/** Whether the policy still chooses this site's cluster, under this name or another. */
+/** Whether the policy still chooses this cluster, under this name or another. */
 export function coversCluster(
   chosen: readonly string[],
   clusterName: string,

@@ -75,7 +75,7 @@ export function released(namespace: ObjectMeta, claimant: Claimant, unclaimedFin
   };
 }
 
-/** Policies may share a finalizer. The last one to let go lifts it. */
+/** Policies may share a finalizer. It is removed with the last claim that names it. */
 function without(finalizer: string | undefined, namespace: ObjectMeta, { policy }: Claimant): string[] {
   const shared = otherClaims(namespace, policy).some((claim) => claim.finalizer === finalizer);
   return (namespace.finalizers ?? []).filter((name) => shared || name !== finalizer);

@@ -10,8 +10,9 @@ export const namespaceController = defineController({
   name: POLICY_CONTROLLER,
   reconcile: reconcilePolicy,
   finalize: finalizePolicy,
-  // No namespace may keep a finalizer that nothing will lift.
+  // No namespace may keep a finalizer that nothing will remove.
   uninstall: finalizePolicy,
+  // status.troubles holds the worst problem of each namespace, and the namespaces' own keys write it.
   sharedStatusField: 'troubles',
   watches: namespaceWatches,
   reconcilers: { [NAMESPACE_CONTROLLER]: reconcileNamespace, [GROUP_CONTROLLER]: reconcileGroup },

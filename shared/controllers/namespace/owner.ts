@@ -30,7 +30,7 @@ export function unbound({ ownerReferences = [] }: ObjectMeta, ours: string | und
   return { references: ownerReferences.filter(({ uid }) => uid !== ours) };
 }
 
-/** `ours` is the uid that an earlier pass bound. An owner that cannot be read is a problem, not a failure. */
+/** `ours` is the uid that an earlier reconcile bound. An owner that cannot be read is a problem, not a failure. */
 export async function planOwner(
   cluster: Cluster,
   rule: OwnerRule,

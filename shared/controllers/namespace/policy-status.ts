@@ -9,7 +9,7 @@ const SHOWN_PROBLEMS = 5;
 
 /** What the policy found in its clusters. */
 export type Survey = Readonly<{
-  /** By CLUSTER/NAMESPACE: whether it is settled. */
+  /** By CLUSTER/NAMESPACE: whether it is as the policy asks. */
   namespaces: ReadonlyMap<string, boolean>;
   /** Clusters that could not be read, so that their namespaces are missing above. */
   unread: readonly string[];
@@ -17,42 +17,42 @@ export type Survey = Readonly<{
 }>;
 
 /** The counts for the status, the Ready condition, and the recorded problems whose namespaces have gone. */
-export function rollUp(
+export function aggregateStatus(
   policy: Pick<NamespacePolicy, 'metadata' | 'status'>,
   { namespaces, unread, problems: general }: Survey,
 ): { summary: NamespacePolicyStatus; ready: ReadyState; stale: string[] } {
   const { current = [], stale = [] } = Object.groupBy(Object.entries(policy.status?.troubles ?? {}), ([id]) =>
     namespaces.has(id) || unread.includes(splitKey(id)[0] ?? '') ? 'current' : 'stale',
   );
-  const troubled = new Set(current.map(([id]) => id));
-  const settled = [...namespaces].filter(([id, done]) => done && !troubled.has(id)).length;
-  const failed = current.filter(([, trouble]) => isFailure(trouble)).length;
+  const withProblem = new Set(current.map(([id]) => id));
+  const synced = [...namespaces].filter(([id, done]) => done && !withProblem.has(id)).length;
+  const failed = current.filter(([, problem]) => isFailure(problem)).length;
   const problems = [
     ...general,
-    ...current.map(([id, trouble]) => ({ ...trouble, target: splitKey(id)[0] || undefined })),
+    ...current.map(([id, problem]) => ({ ...problem, target: splitKey(id)[0] || undefined })),
   ].map(({ target, reason, message }) => ({ target, reason, message }));
   const summary = {
     namespaces: namespaces.size,
-    synced: settled,
+    synced,
     failed,
-    waiting: Math.max(namespaces.size - settled - failed, 0),
+    waiting: Math.max(namespaces.size - synced - failed, 0),
     problems: problems.slice(0, SHOWN_PROBLEMS),
   };
   const stalled = [...general, ...current.map(([, problem]) => problem)].some(({ kind }) => kind === 'stalled');
-  const ready = { ...readyConditionOf(problems, namespaces.size, settled), stalled };
+  const ready = { ...readyConditionOf(problems, namespaces.size, synced), stalled };
   return { summary, ready, stale: stale.map(([id]) => id) };
 }
 
 function readyConditionOf(
   problems: readonly Omit<ConditionState, 'ok'>[],
   total: number,
-  settled: number,
+  synced: number,
 ): ConditionState {
   const [first, ...more] = problems;
   if (first) {
     const rest = more.length > 0 ? ` (and ${countOf(more.length, 'more problem')})` : '';
     return { ok: false, reason: first.reason, message: first.message + rest };
   }
-  const message = `${settled} of ${countOf(total, 'namespace')} synced`;
-  return settled < total ? { ok: false, reason: 'Progressing', message } : { ok: true, reason: 'Synced', message };
+  const message = `${synced} of ${countOf(total, 'namespace')} synced`;
+  return synced < total ? { ok: false, reason: 'Progressing', message } : { ok: true, reason: 'Synced', message };
 }

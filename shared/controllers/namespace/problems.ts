@@ -21,11 +21,11 @@ const WORST_FIRST: readonly Problem['kind'][] = ['stalled', 'error', 'waiting', 
 export async function patchProblems(
   hub: Cluster,
   policy: KubeObject,
-  troubles: Record<string, NamespaceProblem | null>,
+  problems: Record<string, NamespaceProblem | null>,
 ): Promise<void> {
   const { uid } = policy.metadata;
   try {
-    await hub.patch(refOf(policy), { metadata: { uid }, status: { troubles } }, { subresource: 'status' });
+    await hub.patch(refOf(policy), { metadata: { uid }, status: { troubles: problems } }, { subresource: 'status' });
   } catch (error) {
     if (!failedWith(error, 'NotFound', 'Conflict')) throw error;
     if ((await hub.get(refOf(policy), { metadataOnly: true }))?.metadata.uid === uid) throw error;
@@ -67,18 +67,18 @@ export async function recordProblem(
   context: Context,
 ): Promise<Outcome> {
   const id = joinKey(clusterName, name);
-  const troubles = policy.status?.troubles ?? {};
-  const before = troubles[id];
+  const recorded = policy.status?.troubles ?? {};
+  const before = recorded[id];
   const [worst] = outcome.toSorted((a, b) => WORST_FIRST.indexOf(a.kind) - WORST_FIRST.indexOf(b.kind));
   if (!worst) {
     if (before) await writeProblem(context.hub, policy, id, null);
     return [];
   }
   const message = truncate(`namespace ${name} on ${describeCluster(clusterName)}: ${worst.message}`, 1000);
-  if (!before && Object.keys(troubles).length >= MAX_PROBLEMS) {
+  if (!before && Object.keys(recorded).length >= MAX_PROBLEMS) {
     context.log.warn(message, { reason: worst.reason });
-    // Nothing would remember its dead letter, so it waits instead.
-    const since = Math.min(...Object.values(troubles).map((trouble) => trouble.since));
+    // Without a record, a stall would send a new dead letter at each reconcile. So it is retried by timer instead.
+    const since = Math.min(...Object.values(recorded).map((other) => other.since));
     return outcome.map((problem) => ({
       ...problem,
       since,
@@ -86,13 +86,13 @@ export async function recordProblem(
     }));
   }
   const known = isSameProblem(before, worst);
-  const trouble: NamespaceProblem = {
+  const record: NamespaceProblem = {
     kind: worst.kind,
     reason: worst.reason,
     message,
     since: (known && before?.since) || context.now(),
   };
-  if (!known && worst.kind === 'stalled') await recordEvent(context.hub, policy, trouble, context.log);
-  if (!sameJson(before, trouble)) await writeProblem(context.hub, policy, id, trouble);
-  return outcome.map((problem) => ({ ...problem, since: trouble.since, known, target: clusterName || undefined }));
+  if (!known && worst.kind === 'stalled') await recordEvent(context.hub, policy, record, context.log);
+  if (!sameJson(before, record)) await writeProblem(context.hub, policy, id, record);
+  return outcome.map((problem) => ({ ...problem, since: record.since, known, target: clusterName || undefined }));
 }

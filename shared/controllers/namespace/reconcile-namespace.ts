@@ -24,7 +24,7 @@ export async function reconcileNamespace({ key }: Message, context: Context): Pr
   const policy = await inForce(object, clusterName, context);
   if (!policy) return [];
   const outcome = await scopeOf(policy, clusterName, context)
-    .then((scope) => (scope ? settle(scope, name) : []))
+    .then((scope) => (scope ? reconcileIn(scope, name) : []))
     .catch((error) => [problemOf(error)]);
   return recordProblem(policy, clusterName, name, outcome, context);
 }
@@ -44,13 +44,13 @@ export async function reconcileGroup({ key }: Message, context: Context): Promis
   return [];
 }
 
-/** A site is recorded before the first write to it, so that deleting the policy finds every finalizer. */
+/** A cluster is listed in status.visited before the first write to it, so that deleting the policy finds every finalizer. */
 function hasVisited(policy: KubeObject | undefined, clusterName: string): boolean {
   if (!policy || policy.metadata.deletionTimestamp) return false;
   return Boolean(NAMESPACE_POLICY.status?.safeParse(policy.status).data?.visited?.includes(clusterName));
 }
 
-/** The policy, if it is valid and chooses the site. Its own pass deals with the other cases. */
+/** The policy, if it is valid and chooses the cluster. Its own reconcile deals with the other cases. */
 async function inForce(
   object: KubeObject | undefined,
   clusterName: string,
@@ -69,7 +69,7 @@ async function scopeOf(policy: NamespacePolicy, clusterName: string, context: Co
   );
 }
 
-/** For a claim that was written just as its policy went, after the policy's pass had looked. */
+/** Removes a claim that was written while its policy was being deleted, too late for the policy's finalizer to see. */
 async function releaseStray(policy: string, clusterName: string, name: string, context: Context): Promise<Outcome> {
   // A late message must not poll a dead Target for a policy that has gone.
   const cluster = await clusterAt(clusterName, context).catch((error) => {
@@ -87,7 +87,7 @@ async function releaseStray(policy: string, clusterName: string, name: string, c
   return [];
 }
 
-async function settle(scope: Scope, name: string): Promise<Outcome> {
+async function reconcileIn(scope: Scope, name: string): Promise<Outcome> {
   const { policy, clusterName, cluster, claimant, context } = scope;
   const found = await readNamespace(cluster, name);
   if (!found || !concerns(policy.spec, found, claimant)) return [];
@@ -100,8 +100,8 @@ async function settle(scope: Scope, name: string): Promise<Outcome> {
   if (!namespace) return [];
   if (!ownClaim(found, claimant)) {
     const latest = await readPolicy(context.hub, claimant.policy);
-    const stillWanted = hasVisited(latest, clusterName) && (await inForce(latest, clusterName, context));
-    if (!stillWanted) return releaseStray(claimant.policy, clusterName, name, context);
+    const stillChosen = hasVisited(latest, clusterName) && (await inForce(latest, clusterName, context));
+    if (!stillChosen) return releaseStray(claimant.policy, clusterName, name, context);
   }
   if (!concerns(policy.spec, namespace, claimant)) return [];
   if (namespace.deletionTimestamp) return cleanUp(scope, namespace);

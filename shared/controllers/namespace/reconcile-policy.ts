@@ -8,7 +8,7 @@ import type { ReconcileRequest, Stored } from '../../runtime/resource-reconciler
 import type { ReconcileResult } from '../../runtime/resource-status.ts';
 import { claimKey } from './claim.ts';
 import { chosenClusters, clusterAt, coversCluster } from './clusters.ts';
-import { rollUp, type Survey } from './policy-status.ts';
+import { aggregateStatus, type Survey } from './policy-status.ts';
 import { patchProblems } from './problems.ts';
 import { releaseAll } from './release.ts';
 import { claimantOf } from './scope.ts';
@@ -18,7 +18,7 @@ const CLUSTERS_AT_ONCE = 16;
 
 type Result = ReconcileResult<NamespacePolicyStatus>;
 
-/** Opens the chosen clusters to the namespaces' keys, lets go of the others, and counts the namespaces. */
+/** Records the chosen clusters in status, removes the policy's finalizers from the others, and counts the namespaces. */
 export async function reconcilePolicy({ object: policy, context }: ReconcileRequest<NamespacePolicy>): Promise<Result> {
   const targets = await context.targets();
   const chosen = chosenClusters(policy, targets.values());
@@ -27,12 +27,12 @@ export async function reconcilePolicy({ object: policy, context }: ReconcileRequ
   const missing = (policy.spec.targets?.names ?? [])
     .filter((name) => !targets.has(name))
     .map((name) => waiting('TargetMissing', `there is no Target ${name}; add it`, Number.POSITIVE_INFINITY));
-  const visited = [...chosen, ...left.held].sort();
+  const visited = [...chosen, ...left.unfinished].sort();
   const problems = [...missing, ...hookProblems(policy, context), ...left.problems, ...surveyed.problems];
   return resultOf(policy, { ...surveyed, problems }, { targets: chosen.length, visited }, context);
 }
 
-/** Told here, so that a misspelt name shows before the first namespace is selected. */
+/** Checked here, so that a misspelt name shows before the first namespace is selected. */
 function hookProblems({ spec }: NamespacePolicy, { hooks }: Context): Problem[] {
   try {
     if (spec.hook) hooks.require(spec.hook.name);
@@ -46,8 +46,8 @@ export async function finalizePolicy({
   object,
   context,
 }: ReconcileRequest<Stored<NamespacePolicyStatus>>): Promise<Result> {
-  const { held, problems } = await leaveClusters(object, [], context);
-  return resultOf(object, { namespaces: new Map(), unread: [], problems }, { visited: held }, context);
+  const { unfinished, problems } = await leaveClusters(object, [], context);
+  return resultOf(object, { namespaces: new Map(), unread: [], problems }, { visited: unfinished }, context);
 }
 
 /** Returns the clusters for which `work` threw, and why. */
@@ -68,21 +68,21 @@ async function leaveClusters(
   policy: Stored<NamespacePolicyStatus>,
   chosen: string[],
   context: Context,
-): Promise<{ held: string[]; problems: Problem[] }> {
+): Promise<{ unfinished: string[]; problems: Problem[] }> {
   const { name } = policy.metadata;
   const targets = await context.targets();
   const leaving = (policy.status?.visited ?? []).filter((clusterName) => !coversCluster(chosen, clusterName, targets));
   const failed = await atEach(leaving, async (clusterName) => {
     const cluster = await clusterAt(clusterName, context);
-    if (cluster) return releaseAll(cluster, await claimantOf(name, context), context.deadline);
-    const message = `Target ${clusterName} was deleted, so its namespaces with the annotation ${claimKey(name)} keep this policy's finalizer; add the Target again, or lift it by hand`;
+    if (cluster) return releaseAll(cluster, await claimantOf(name, context), () => context.now() > context.deadline);
+    const message = `Target ${clusterName} was deleted, so its namespaces with the annotation ${claimKey(name)} keep this policy's finalizer; add the Target again, or remove it by hand`;
     await recordEvent(context.hub, policy, { reason: 'FinalizersLeft', message }, context.log);
   });
   const problems = [...failed.values()].map((problem) => ({
     ...problem,
     message: `finalizers are still to be lifted: ${problem.message}`,
   }));
-  return { held: [...failed.keys()], problems };
+  return { unfinished: [...failed.keys()], problems };
 }
 
 async function surveyClusters(
@@ -106,7 +106,7 @@ function resultOf(
   extra: NamespacePolicyStatus,
   context: Context,
 ): Result {
-  const { summary, ready, stale } = rollUp(policy, surveyed);
+  const { summary, ready, stale } = aggregateStatus(policy, surveyed);
   return {
     ready,
     problems: surveyed.problems,

@@ -81,7 +81,7 @@ async function requestFor(
   };
 }
 
-/** Calls the hook unless its last answer still stands, and records the answer on the namespace. */
+/** Calls the hook unless its last answer is still valid, and records the answer on the namespace. */
 export async function register(scope: Scope, namespace: ObjectMeta): Promise<void> {
   const { policy, cluster, claimant, context } = scope;
   const { hook } = policy.spec;

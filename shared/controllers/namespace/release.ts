@@ -5,18 +5,14 @@ import { type Claimant, ownClaim } from './claim.ts';
 import { released } from './desired.ts';
 import { editNamespace, listNamespaces } from './edit.ts';
 
-/** Lifts a policy's finalizer from every namespace of a cluster. Nothing is cleaned up or deregistered. */
-export async function releaseAll(
-  cluster: Cluster,
-  claimant: Claimant,
-  deadline = Number.POSITIVE_INFINITY,
-): Promise<void> {
-  const held = (await listNamespaces(cluster)).filter((namespace) => ownClaim(namespace, claimant));
+/** Removes a policy's finalizer from every namespace of a cluster. Nothing is cleaned up or deregistered. */
+export async function releaseAll(cluster: Cluster, claimant: Claimant, outOfTime = () => false): Promise<void> {
+  const claimed = (await listNamespaces(cluster)).filter((namespace) => ownClaim(namespace, claimant));
   const limit = pLimit(8);
   const results = await Promise.allSettled(
-    held.map((namespace) =>
+    claimed.map((namespace) =>
       limit(() => {
-        if (Date.now() > deadline) throw new ProblemError(waiting('Releasing', 'more finalizers are to be lifted', 0));
+        if (outOfTime()) throw new ProblemError(waiting('Releasing', 'more finalizers are to be lifted', 0));
         return editNamespace(cluster, namespace, (current) => released(current, claimant));
       }),
     ),

@@ -4,7 +4,7 @@ import type { Cluster } from '../../kube/cluster.ts';
 import type { Context } from '../../runtime/context.ts';
 import type { Claimant } from './claim.ts';
 
-/** One policy at one site. */
+/** One policy in one cluster. */
 export type Scope = Readonly<{
   policy: NamespacePolicy;
   clusterName: string;

@@ -7,14 +7,14 @@ import { boundReference, ownerName, unbound } from './owner.ts';
 import { isRegistered } from './registration.ts';
 import type { Scope } from './scope.ts';
 
-/** For each SITE/NAMESPACE that concerns the policy, whether it is as the policy asks. Read from the cluster itself. */
+/** For each CLUSTER/NAMESPACE that concerns the policy, whether it is as the policy asks. Read from the cluster itself. */
 export async function survey(scope: Scope): Promise<[string, boolean][]> {
   const { policy, clusterName, cluster, claimant } = scope;
   const namespaces = (await listNamespaces(cluster)).filter((namespace) => concerns(policy.spec, namespace, claimant));
-  return Promise.all(namespaces.map(async (item) => [joinKey(clusterName, item.name), await isSettled(scope, item)]));
+  return Promise.all(namespaces.map(async (item) => [joinKey(clusterName, item.name), await isSynced(scope, item)]));
 }
 
-async function isSettled(scope: Scope, namespace: ObjectMeta): Promise<boolean> {
+async function isSynced(scope: Scope, namespace: ObjectMeta): Promise<boolean> {
   const { spec } = scope.policy;
   if (namespace.deletionTimestamp || !selects(spec, namespace)) return false;
   const bound = boundReference(spec.ownerFromLabel, namespace);
@@ -23,6 +23,6 @@ async function isSettled(scope: Scope, namespace: ObjectMeta): Promise<boolean> 
     ? { references: namespace.ownerReferences ?? [], owner: bound.uid }
     : unbound(namespace, ownClaim(namespace, scope.claimant)?.owner);
   if (changesBetween(namespace, claimed(namespace, spec, scope.claimant, binding))) return false;
-  // The namespace's own pass reports a hook input that cannot be read.
+  // The namespace's own reconcile reports a hook input that cannot be read.
   return isRegistered(scope, namespace).catch(() => false);
 }

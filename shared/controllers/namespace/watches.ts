@@ -12,7 +12,7 @@ import { groupMessage, namespaceMessage, policyMessage } from './keys.ts';
 
 const kindOf = ({ apiVersion, kind }: Kind): Kind => ({ apiVersion, kind });
 
-function rollUpOf(policy: string): Emission {
+function statusUpdate(policy: string): Emission {
   return { ...policyMessage(policy), debounce: { quietMs: 200, maxMs: 3000 } };
 }
 
@@ -22,7 +22,7 @@ export function namespaceWatches(configuration: Configuration): Watch[] {
   const byName = new Map(targets.map((target) => [target.metadata.name, target]));
   const inClusters = policies.flatMap((policy) =>
     chosenClusters(policy, targets)
-      // Listing starts once the policy's pass has recorded the site, because no namespace is touched before that.
+      // Listing starts once the cluster is in status.visited, because no namespace is touched before that.
       .filter((clusterName) => policy.status?.visited?.includes(clusterName))
       .flatMap((clusterName) => clusterWatches(policy, byName.get(clusterName), configuration.installationId)),
   );
@@ -30,7 +30,7 @@ export function namespaceWatches(configuration: Configuration): Watch[] {
     {
       id: 'namespace-policies',
       query: kindOf(NAMESPACE_POLICY),
-      onEvent: ({ metadata }) => [rollUpOf(metadata.name)],
+      onEvent: ({ metadata }) => [statusUpdate(metadata.name)],
       fingerprint: ({ metadata, status }) =>
         shortHash([metadata.uid, metadata.generation, metadata.finalizers, valueAt(status, 'troubles')]),
     },
@@ -40,7 +40,7 @@ export function namespaceWatches(configuration: Configuration): Watch[] {
       onEvent: () =>
         policies
           .filter(({ spec, status }) => spec.targets || status?.visited?.some(Boolean))
-          .map(({ metadata }) => rollUpOf(metadata.name)),
+          .map(({ metadata }) => statusUpdate(metadata.name)),
       fingerprint: (object) => {
         const target = object as unknown as Target;
         return shortHash([target.metadata.labels, target.spec, target.status?.clusterId, isReady(target)]);
@@ -55,21 +55,21 @@ function clusterWatches(policy: NamespacePolicy, target: Target | undefined, ins
   const { ownerFromLabel, hook } = policy.spec;
   const clusterName = target?.metadata.name ?? '';
   const id = `namespace-policy/${uid}/${generation}/${clusterName}`;
-  const everything = (): Emission[] => [groupMessage(name, clusterName), rollUpOf(name)];
+  const everything = (): Emission[] => [groupMessage(name, clusterName), statusUpdate(name)];
   const ours = (namespace: ObjectMeta): boolean => concerns(policy.spec, namespace, { policy: name, installation });
   const namespaces: Watch = {
     id,
     target,
-    // No selector: a namespace that has left the selection still has to be let go of.
+    // No selector: a namespace that has left the selection still has our finalizer to remove.
     query: { ...NAMESPACE, metadataOnly: true },
     onEvent({ metadata }, type) {
       if (type !== 'DELETED' && ours(metadata))
-        return [namespaceMessage(name, clusterName, metadata.name), rollUpOf(name)];
+        return [namespaceMessage(name, clusterName, metadata.name), statusUpdate(name)];
       // It may have been ours until this event.
-      return type === 'ADDED' ? [] : [rollUpOf(name)];
+      return type === 'ADDED' ? [] : [statusUpdate(name)];
     },
     fingerprint: ({ metadata }) => (ours(metadata) ? undefined : 'not ours'),
-    onList: () => [rollUpOf(name)],
+    onList: () => [statusUpdate(name)],
   };
   const owners = [ownerFromLabel ?? []].flat().map(
     (rule): Watch => ({

@@ -44,11 +44,12 @@ export async function desiredStateOf(
   const [source, installation] = await Promise.all([readSource(ref, context), context.installation()]);
   if (!source) return noCopies((await wentWithOurNamespace(key, context)) ? 'released' : 'gone');
   const events = { eventsOn: source, eventReason: spec.eventReason };
-  const held = inventory?.hold && source.metadata.finalizers?.includes(inventory.hold.finalizer);
-  if (isLeaving(spec, source) || (source.metadata.deletionTimestamp && held)) return { ...noCopies('gone'), ...events };
+  const hasOurFinalizer = inventory?.hold && source.metadata.finalizers?.includes(inventory.hold.finalizer);
+  if (isLeaving(spec, source) || (source.metadata.deletionTimestamp && hasOurFinalizer))
+    return { ...noCopies('gone'), ...events };
   const served = key.target === undefined || servedTargets(scope).some(({ metadata }) => metadata.name === key.target);
-  const shaped = splitsByTarget(spec, key) === (key.target !== undefined);
-  if (!shaped || !rules.some((rule) => ruleSelects(rule, source, installation.id))) {
+  const keyFitsSpec = splitsByTarget(spec, key) === (key.target !== undefined);
+  if (!keyFitsSpec || !rules.some((rule) => ruleSelects(rule, source, installation.id))) {
     return { ...noCopies('deselected'), ...events };
   }
   if (!served) return { ...noCopies(await unservedState(scope, key.target ?? '', context)), ...events };
@@ -62,7 +63,7 @@ export async function desiredStateOf(
       copies: [],
       blocked: [problemOf(error)],
     }))),
-    hold: spec.finalizer ? { object: source, finalizer: spec.finalizer } : undefined,
+    sourceFinalizer: spec.finalizer ? { object: source, finalizer: spec.finalizer } : undefined,
     stillCurrent: async () => {
       const now = await readAgain();
       return (
@@ -93,10 +94,11 @@ async function copiesOf(
   const { scope, source, key } = selected;
   const { spec } = scope.policy;
   const content = contentOf(source);
-  const placed = new Map<string | undefined, KubeObject>();
-  const placedIn = (namespace: string | undefined): KubeObject => {
-    if (!placed.has(namespace)) placed.set(namespace, { ...content, metadata: { ...content.metadata, namespace } });
-    return placed.get(namespace) as KubeObject;
+  const byNamespace = new Map<string | undefined, KubeObject>();
+  const inNamespace = (namespace: string | undefined): KubeObject => {
+    if (!byNamespace.has(namespace))
+      byNamespace.set(namespace, { ...content, metadata: { ...content.metadata, namespace } });
+    return byNamespace.get(namespace) as KubeObject;
   };
   const fixed = key.target ? undefined : [namespaceOf(spec, source)];
   const all = targetsOf(scope, source);
@@ -111,8 +113,8 @@ async function copiesOf(
       const matching = fixed ? undefined : await matchingNamespaces(selected, target, context);
       notes.namespaces = matching?.digest;
       const objects = (fixed ?? matching?.names ?? [])
-        .map((namespace) => withOverrides(placedIn(namespace), spec.overrides ?? [], target))
-        // The hub may be a target too, and there this place is the source itself.
+        .map((namespace) => withOverrides(inNamespace(namespace), spec.overrides ?? [], target))
+        // The hub may be a target too, and a copy must never overwrite its own source.
         .filter((object) => !(target.status?.isHub && sameJson(refOf(object), refOf(source))));
       copies.push(
         ...objects.map((object) => ({
@@ -142,22 +144,17 @@ async function matchingNamespaces(
   );
   // A copy in a namespace that is being deleted goes with it. That is no removal of ours for the brake to count.
   const occupied = new Set(inventory?.places.map(({ namespace }) => namespace));
+  const all = namespaces.map(({ metadata }) => metadata.name);
   const names = namespaces.flatMap(({ metadata: { name, deletionTimestamp } }) =>
     !deletionTimestamp || occupied.has(name) ? [name] : [],
   );
-  return {
-    names,
-    digest: shortHash(
-      namespaces.map(({ metadata }) => metadata.name),
-      8,
-    ),
-  };
+  return { names, digest: shortHash(all, 8) };
 }
 
-/** A target's namespaces are no part of the plan. So its removals are all counted once its keys agree on them. */
+/** The policy does not list a target's namespaces, so its removals are complete only once all keys saw the same list. */
 export function keysAgree(summaries: readonly Summary[]): boolean {
-  const surveyed = summaries.filter(({ notes }) => notes?.namespaces);
-  return Map.groupBy(surveyed, ({ key }) => parseSourceKey(key).target)
+  const withNamespaces = summaries.filter(({ notes }) => notes?.namespaces);
+  return Map.groupBy(withNamespaces, ({ key }) => parseSourceKey(key).target)
     .values()
     .every(
       (own) => !own.some(({ removal }) => removal) || new Set(own.map(({ notes }) => notes?.namespaces)).size === 1,

@@ -32,7 +32,7 @@ async function queueSourcesFor(message: Message, context: Context): Promise<Outc
   const { keys, problems } = await desiredKeysOf(scopeOf(sync, (await context.targets()).values()), context);
   const own = [...keys.keys()].filter((key) => parseSourceKey(key).target === target);
   await context.queue.send(own.map((key) => ({ controller: SOURCE_CONTROLLER, key })));
-  // The Sync's own pass reports the rest.
+  // The Sync's own reconcile reports the rest.
   return problems.filter(({ kind, reason }) => kind === 'error' || reason === 'Throttled');
 }
 

@@ -42,7 +42,7 @@ function inReach(rule: SourceRule, object: KubeObject): boolean {
   return rule.namespace === undefined || rule.namespace === namespace;
 }
 
-/** A source that is being deleted counts as gone only when it waits for us. */
+/** A source that is being deleted counts as gone only if the Sync puts a finalizer on its sources. */
 export function isLeaving(spec: SyncSpec, source: KubeObject): boolean {
   return Boolean(source.metadata.deletionTimestamp && spec.finalizer);
 }

@@ -3,10 +3,9 @@ import { NAMESPACE, refOf } from '../../api/object.ts';
 import type { Policy } from '../../api/policy.ts';
 import { selectorQuery } from '../../api/selector.ts';
 import type { SyncSpec } from '../../api/sync.ts';
-import type { CopyScope } from '../../delivery/policy/kind.ts';
-import { type Scope, servedTargets } from '../../delivery/policy/kind.ts';
-import { resyncOf, SETTLE } from '../../delivery/policy/watches.ts';
-import { stampOf } from '../../kube/version.ts';
+import { type CopyScope, type Scope, servedTargets } from '../../delivery/policy/kind.ts';
+import { POLICY_DEBOUNCE, resyncOf } from '../../delivery/policy/watches.ts';
+import { specHashOf } from '../../kube/version.ts';
 import { shortHash } from '../../support/hash.ts';
 import type { Configuration, Emission, Watch } from '../../watch/watch.ts';
 import { NAMESPACES_CONTROLLER, SOURCE_CONTROLLER, SYNC_CONTROLLER, sourceKeys } from './key.ts';
@@ -24,10 +23,10 @@ function sourceWatches(scope: Scope<SyncSpec>, installationId: string): Watch[] 
   return policy.spec.sources.map((rule) => ({
     id: `${SYNC_CONTROLLER} ${name} ${shortHash([rule, perTarget])}`,
     query: queryOf(rule, installationId),
-    // The policy's pass lists the sources itself, and also finds those that have gone.
+    // The policy's reconcile lists the sources itself, and also finds those that have gone.
     skipListed: true,
     onList: () => [resyncOf({ controller: SYNC_CONTROLLER }, name)],
-    fingerprint: (source) => (ruleSelects(rule, source, installationId) ? stampOf(source) : 'unselected'),
+    fingerprint: (source) => (ruleSelects(rule, source, installationId) ? specHashOf(source) : 'unselected'),
     onEvent(source, type) {
       // An edit that takes an object out of an annotation rule still passes the server's filter.
       if (type === 'ADDED' && !ruleSelects(rule, source, installationId)) return [];
@@ -38,7 +37,7 @@ function sourceWatches(scope: Scope<SyncSpec>, installationId: string): Watch[] 
       // With no key there is no Delivery whose change would bring the count of sources up to date.
       return keys.length > 0 && !policy.spec.suspend
         ? keys
-        : [{ controller: SYNC_CONTROLLER, key: name, debounce: SETTLE }];
+        : [{ controller: SYNC_CONTROLLER, key: name, debounce: POLICY_DEBOUNCE }];
     },
   }));
 }
@@ -49,7 +48,11 @@ function namespaceWatches(scope: Scope<SyncSpec>): Watch[] {
   if (!selector) return [];
   return servedTargets(scope).map((target) => {
     const changed = (): Emission[] => [
-      { controller: NAMESPACES_CONTROLLER, key: joinKey(metadata.name, target.metadata.name), debounce: SETTLE },
+      {
+        controller: NAMESPACES_CONTROLLER,
+        key: joinKey(metadata.name, target.metadata.name),
+        debounce: POLICY_DEBOUNCE,
+      },
     ];
     return {
       id: `${SYNC_CONTROLLER} ${metadata.name}`,

@@ -3,7 +3,7 @@ import { SECRET } from '../../api/object.ts';
 import { TARGET, targetMessage } from '../../api/target.ts';
 import { wakeParked } from '../../delivery/inventory/parked.ts';
 import { credentialsRef } from '../../fleet/fleet.ts';
-import { stampOf } from '../../kube/version.ts';
+import { specHashOf } from '../../kube/version.ts';
 import { shortHash } from '../../support/hash.ts';
 import { valueAt } from '../../support/json.ts';
 import type { Configuration, Watch } from '../../watch/watch.ts';
@@ -16,7 +16,7 @@ function targetWatch(configuration: Configuration): Watch {
   return {
     id: 'target',
     query: { apiVersion: TARGET.apiVersion, kind: TARGET.kind },
-    fingerprint: (target) => shortHash([stampOf(target), clusterIdOf(target)]),
+    fingerprint: (target) => shortHash([specHashOf(target), clusterIdOf(target)]),
     onEvent(target) {
       const twins = clusterIdOf(target) ? (byCluster.get(clusterIdOf(target)) ?? []) : [];
       return [target, ...twins].map(({ metadata }) => targetMessage(metadata.name));

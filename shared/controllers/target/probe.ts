@@ -66,7 +66,7 @@ export async function probe(target: Target, context: Context): Promise<Probe> {
       },
     };
   } catch (error) {
-    // Trouble with the hub, or a target that is merely busy, says nothing about whether it is ready.
+    // A failure of the hub, or a target that is merely busy, says nothing about whether it is ready.
     const aboutHub = error instanceof KubeError && !error.target && !failedWith(error, 'Forbidden');
     if (aboutHub || (failedWith(error, 'Throttled') && error.status)) throw error;
     const { kind, reason, message } = problemOf(error);

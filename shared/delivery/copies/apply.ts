@@ -16,7 +16,7 @@ import type { DesiredCopy } from './desired-state.ts';
 export type Copy = Pick<DesiredCopy, 'defaulted' | 'isSource'> &
   Readonly<{
     target: string;
-    /** With our marks. */
+    /** The object to apply, with kubeferry's ownership labels and annotations. */
     object: KubeObject;
     mark: Mark;
     /** The keyed digest of `object`, less its ignored fields. */
@@ -30,9 +30,9 @@ export type Copy = Pick<DesiredCopy, 'defaulted' | 'isSource'> &
   }>;
 
 export type ApplyOptions = Readonly<{
-  /** What the inventory knows of this place. */
+  /** The copy's inventory entry, if it has one. */
   known?: InventoryEntry;
-  /** The inventory may be out of date, so look before writing. */
+  /** The inventory may be out of date, so read the live object before writing. */
   readFirst: boolean;
   dryRun?: boolean;
   stillCurrent?(): Promise<boolean>;
@@ -48,7 +48,7 @@ export type Applied = Readonly<{
 
 const ATTEMPTS = 3;
 
-/** This many repairs in quick succession are a fight, not an accident. */
+/** This many repairs in quick succession mean that another controller manages the same fields. */
 const FIGHT_REPAIRS = 5;
 const FIGHT_WINDOW_MS = 60_000;
 
@@ -97,7 +97,7 @@ async function readThenWrite(cluster: Cluster, copy: Copy, options: ApplyOptions
   if (!live && known?.reason === 'NamespaceMissing') await requireNamespace(cluster, copy);
   // Another handler may have written something newer, and ours would be a step back.
   if (options.stillCurrent && !(await options.stillCurrent())) {
-    throw new ProblemError(waiting('Superseded', 'the source changed during the pass', 0));
+    throw new ProblemError(waiting('Superseded', 'the source changed while it was being applied', 0));
   }
   if (!live) return { action: sentAlready ? 'repaired' : 'created', after: await create(cluster, copy, dryRun) };
   try {

@@ -31,7 +31,7 @@ export type KeyState = Readonly<{
 
 const MAX_PROBLEM_RECORDS = 600;
 
-/** Matches no plan, so the policy is neither Ready nor permits anything until the pass has ended. */
+/** This basis matches no spec, so the policy is not Ready and permits nothing until the key's reconcile has ended. */
 const UNDER_WAY = { basis: 'under way' };
 
 async function planInputOf(
@@ -71,33 +71,33 @@ export async function converge(keyState: KeyState, context: Context): Promise<Ou
   const input = await planInputOf(keyState, context);
   const { inventory } = input;
   const planned = planSteps(input);
-  const steps = planned.steps.map((step) => claimed(step, input));
-  const hold = holdOf(input);
-  const holdChanged = !sameJson(inventory.hold, hold);
-  if (inventory.hold && holdChanged) await liftSourceFinalizer(context.hub, inventory.hold);
+  const steps = planned.steps.map((step) => withClusterId(step, input));
+  const finalizer = sourceFinalizerOf(input);
+  const finalizerChanged = !sameJson(inventory.hold, finalizer);
+  if (inventory.hold && finalizerChanged) await liftSourceFinalizer(context.hub, inventory.hold);
 
-  // A place, or a finalizer, is recorded before the first write to it. A crash then leaves nothing unknown.
+  // Copies and finalizers are recorded before they are written, so that a crash leaves none that is not tracked.
   let { delivery } = keyState;
-  if (holdChanged || steps.some((step, index) => step !== planned.steps[index])) {
+  if (finalizerChanged || steps.some((step, index) => step !== planned.steps[index])) {
     const entries = steps.map(({ entry }) => entry);
-    delivery = await saveDelivery(context.hub, delivery, { ...inventory, hold, places: entries }, UNDER_WAY);
-    if (!keyState.delivery && (await withdrawn(delivery, policy, context))) return [];
+    delivery = await saveDelivery(context.hub, delivery, { ...inventory, hold: finalizer, places: entries }, UNDER_WAY);
+    if (!keyState.delivery && (await deleteIfPolicyGone(delivery, policy, context))) return [];
   }
   const refusals = await addSourceFinalizer(desired, context);
 
   const allowed = refusals.length > 0 ? steps.map(({ entry }): Step => ({ action: 'leave', entry })) : steps;
   const results = await executeSteps(allowed, { input, context, dryRun: false });
   const blocked = [...refusals, ...planned.blocked].slice(0, MAX_PROBLEM_RECORDS);
-  const blockers = blocked.map((problem) => recordBlockingProblem(problem, input));
-  const problems = [...blockers.map(([, problem]) => problem), ...results.flatMap(({ problem }) => problem ?? [])];
+  const recorded = blocked.map((problem) => recordBlockingProblem(problem, input));
+  const problems = [...recorded.map(([, problem]) => problem), ...results.flatMap(({ problem }) => problem ?? [])];
   await report({ input, policy, results, problems }, context);
 
   const entries = results.flatMap(({ entry }) => entry ?? []);
-  const next = { ...inventory, hold, places: entries, blockers: blockers.map(([blocker]) => blocker) };
+  const next = { ...inventory, hold: finalizer, places: entries, blockers: recorded.map(([stored]) => stored) };
   try {
     await record({ ...keyState, delivery }, next, context);
   } catch (error) {
-    if (failedWith(error, 'Conflict', 'NotFound')) await rescue(next, results, context);
+    if (failedWith(error, 'Conflict', 'NotFound')) await mergeAfterConflict(next, results, context);
     throw error;
   }
   context.ownWrites.remember(keyState.message, entries);
@@ -105,9 +105,9 @@ export async function converge(keyState: KeyState, context: Context): Promise<Ou
 }
 
 /** Returns why the hub refuses the finalizer, if it does. No copy may be written without it. */
-async function addSourceFinalizer({ hold }: DesiredState, context: Context): Promise<Problem[]> {
+async function addSourceFinalizer({ sourceFinalizer: desired }: DesiredState, context: Context): Promise<Problem[]> {
   try {
-    if (hold) await setFinalizer(context.hub, hold.object, hold.finalizer, true);
+    if (desired) await setFinalizer(context.hub, desired.object, desired.finalizer, true);
     return [];
   } catch (error) {
     if (problemOf(error).kind !== 'stalled') throw error;
@@ -116,9 +116,9 @@ async function addSourceFinalizer({ hold }: DesiredState, context: Context): Pro
 }
 
 /** A source keeps our finalizer while it is selected, and after that until its copies are gone. */
-function holdOf({ desired, inventory }: PlanInput): Inventory['hold'] {
+function sourceFinalizerOf({ desired, inventory }: PlanInput): Inventory['hold'] {
   if (desired.state !== 'selected') return inventory.hold;
-  return desired.hold && { object: refOf(desired.hold.object), finalizer: desired.hold.finalizer };
+  return desired.sourceFinalizer && { ...desired.sourceFinalizer, object: refOf(desired.sourceFinalizer.object) };
 }
 
 async function record(
@@ -133,17 +133,17 @@ async function record(
   }
   // Until its source is seen again, a restored Delivery stays marked as such.
   const uid = selected ? delivery?.metadata.uid : inventory.uid;
-  const heading = {
+  const header = {
     basis: basisOf(plan, selected ? desired : undefined),
     version: desired.version,
     notes: desired.notes,
   };
-  const saved = await saveDelivery(context.hub, delivery, { ...inventory, uid }, heading);
-  if (!delivery) await withdrawn(saved, policy, context);
+  const saved = await saveDelivery(context.hub, delivery, { ...inventory, uid }, header);
+  if (!delivery) await deleteIfPolicyGone(saved, policy, context);
 }
 
-/** The step itself, unless it may write where the inventory has no record yet. */
-function claimed(step: Step, { targets }: PlanInput): Step {
+/** Adds the cluster's id to an entry that is about to get its first write. Any other step is returned as it is. */
+function withClusterId(step: Step, { targets }: PlanInput): Step {
   const target = targets.get(step.entry.target);
   if (step.action !== 'apply' || step.entry.clusterId || !target || !isReady(target)) return step;
   return { ...step, entry: { ...step.entry, clusterId: target.status?.clusterId, state: 'pending' } };
@@ -154,24 +154,24 @@ function recordBlockingProblem(
   { inventory, spec, targets, now }: PlanInput,
 ): [ProblemRecord, Problem] {
   const { target } = problem;
-  const before = inventory.blockers.find((blocker) => blocker.target === target && blocker.reason === problem.reason);
+  const before = inventory.blockers.find((stored) => stored.target === target && stored.reason === problem.reason);
   const [state, recorded] = recordProblem(before, problem, now);
   return [{ target, stage: stageOf(spec, targets.get(target ?? '')), partial: problem.partial, ...state }, recorded];
 }
 
 /**
- * A policy that is being deleted waits only for the Deliveries that it can see. So a new one looks at the policy again:
- * one of the two always sees the other.
+ * A policy that is being deleted waits only for the Deliveries that it has listed. So the policy is read again after a
+ * Delivery is created: either its finalizer sees the Delivery, or this sees its deletionTimestamp.
  */
-async function withdrawn(delivery: Delivery, policy: KubeObject, context: Context): Promise<boolean> {
+async function deleteIfPolicyGone(delivery: Delivery, policy: KubeObject, context: Context): Promise<boolean> {
   const current = await context.freshMetadata(refOf(policy));
   if (current && !current.metadata.deletionTimestamp) return false;
   await deleteDelivery(context.hub, delivery);
   return true;
 }
 
-/** Another handler changed the Delivery under us, and may have dropped a place that we have just written to. */
-async function rescue(ours: Inventory, results: readonly Result[], { hub, queue }: Context): Promise<void> {
+/** Another handler has changed the Delivery, and may have dropped the entry of a copy that this one just wrote. */
+async function mergeAfterConflict(ours: Inventory, results: readonly Result[], { hub, queue }: Context): Promise<void> {
   const attempted = results.flatMap(({ step, entry }) => (step.action === 'apply' && entry?.clusterId ? [entry] : []));
   if (attempted.length === 0) return;
   for (let attempt = 1; ; attempt++) {

@@ -11,18 +11,18 @@ export type DesiredCopy = Readonly<{
   createNamespace?: boolean;
   /** JSON pointers to fields that are set at creation and then left to the target. */
   ignore?: readonly string[];
-  /** Leave the copy when it is no longer wanted. Unset: as the policy's `deletion` says. */
+  /** Leave the copy when it is no longer desired. Unset: as the policy's `deletion` says. */
   keep?: boolean;
   /** The object comes from an API server, with its defaults. So one with more fields is not identical. */
   defaulted?: boolean;
-  /** Tells an object at this place that must never be adopted, because the policy copies from it. */
+  /** Whether the live object with this name is one of the policy's sources, which must never be adopted. */
   isSource?(live: KubeObject): boolean;
   /** These override the policy's settings for this copy. */
   existing?: PolicySpec['existing'];
   immutable?: PolicySpec['immutable'];
 }>;
 
-/** Tells the policy's pass whether a Delivery is up to date. */
+/** Tells the policy's reconcile whether a Delivery is up to date. */
 export type Revision = Readonly<{
   /** What decides where the copies go, beyond the policy's spec and its targets. */
   placement?: string;
@@ -38,22 +38,22 @@ export type DesiredState = Revision &
     /** Names the source in the marks. Copies with the same policy and source are ours, whichever key wrote them. */
     source: string;
     copies: readonly DesiredCopy[];
-    /** Where we cannot tell what is wanted. Those copies stay as they are. A problem with no target covers all. */
+    /** Targets whose desired state is unknown, so their copies stay as they are. A problem with no target covers all. */
     blocked: readonly Problem[];
-    /** Someone has asked in so many words for the unwanted copies to go, so the brake does not hold them. */
+    /** A user has explicitly asked for the removal, so the brake does not hold it. */
     removeAtOnce?: boolean;
     /** Apply each target's copies one after another, and remove them in reverse. */
     ordered?: boolean;
     /** Follow the copies' health even without a rollout. */
     trackHealth?: boolean;
     /** A hub object that keeps a finalizer until the copies are gone. */
-    hold?: Readonly<{ object: KubeObject; finalizer: string }>;
+    sourceFinalizer?: Readonly<{ object: KubeObject; finalizer: string }>;
     /** Where Warning Events go. The policy, if not given. */
     eventsOn?: KubeObject;
     eventReason?: string;
-    /** Whether the hub still says the same. Asked before writing over a copy that has changed under us. */
+    /** Whether this desired state is still the newest. It is asked before overwriting a copy that someone changed. */
     stillCurrent?(): Promise<boolean>;
-    /** Small facts for the policy's roll-up. */
+    /** Small values that are stored in the Delivery's summary, for the policy's status. */
     notes?: JsonObject;
   }>;
 

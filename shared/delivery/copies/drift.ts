@@ -1,13 +1,13 @@
 import type { InventoryEntry } from '../../api/delivery.ts';
 import type { DriftEvent, Message } from '../../api/message.ts';
 
-/** A sighting no newer than our record shows our own write, or one that our write has since covered. */
+/** An event that is no newer than the entry reports our own write, or a change that our write has since replaced. */
 function isKnown({ resourceVersion }: DriftEvent, entry: InventoryEntry): boolean {
   if (resourceVersion === undefined) return false;
   return resourceVersion === entry.resourceVersion || Number(resourceVersion) < Number(entry.resourceVersion);
 }
 
-/** The places that the message gives reason to read live. */
+/** The entries whose copies may have drifted, and must be read from their targets. */
 export function driftedEntries(
   { check = [], seen = [] }: Message,
   entries: readonly InventoryEntry[],
@@ -18,7 +18,7 @@ export function driftedEntries(
   for (const driftEvent of seen) {
     const entry = byUid.get(`${driftEvent.target}/${driftEvent.uid}`);
     if (entry && !isKnown(driftEvent, entry)) drifted.add(entry);
-    // An object with our mark that we do not know has taken some copy's place.
+    // An unknown uid with our labels means that some copy on that target was deleted and created again.
     if (!entry && driftEvent.resourceVersion) targets.add(driftEvent.target);
   }
   for (const entry of entries) if (targets.has(entry.target)) drifted.add(entry);

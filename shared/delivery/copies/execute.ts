@@ -5,7 +5,7 @@ import { type Problem, ProblemError, waiting } from '../../api/outcome.ts';
 import { TARGET } from '../../api/target.ts';
 import type { Cluster } from '../../kube/cluster.ts';
 import { problemOf } from '../../kube/problem.ts';
-import { stampOf } from '../../kube/version.ts';
+import { specHashOf } from '../../kube/version.ts';
 import { assessHealth } from '../../manifests/health.ts';
 import type { Context } from '../../runtime/context.ts';
 import { recordProblem, SYNCED } from '../inventory/entry-state.ts';
@@ -13,7 +13,7 @@ import { type Applied, applyCopy, countRepair, storedDigest } from './apply.ts';
 import type { PlanInput, Step } from './plan.ts';
 import { findCopy, type Owner, removeCopy } from './remove.ts';
 
-/** What came of a step. Without `place`, the inventory forgets it. */
+/** What came of a step. Without `entry`, the copy is dropped from the inventory. */
 export type Result = Readonly<{
   step: Step;
   entry?: InventoryEntry;
@@ -48,7 +48,7 @@ async function attempt(step: Step, run: Run): Promise<Result> {
       throw new ProblemError(waiting('Queued', 'its turn has not come yet', 0));
     return await perform(step, run);
   } catch (error) {
-    // A copy that we cannot look at is counted as there.
+    // A copy that cannot be read still counts towards the removal brake.
     if (step.action === 'request') return { step, entry: step.entry };
     const before = step.action === 'apply' ? step.before : step.entry;
     const [state, problem] = recordProblem(
@@ -94,7 +94,7 @@ async function perform(step: Step, run: Run): Promise<Result> {
 
 function clusterOf(entry: InventoryEntry, { input, context }: Run): Promise<Cluster> {
   const target = input.targets.get(entry.target);
-  if (!target) throw new Error(`${describeRef(entry)} is wanted on ${entry.target}, which is not a Target`);
+  if (!target) throw new Error(`${describeRef(entry)} is meant for ${entry.target}, which is not a Target`);
   return context.fleet.cluster(target);
 }
 
@@ -105,18 +105,18 @@ function entryAfter(
   now: number,
 ): InventoryEntry {
   const assessed = desired.trackHealth || entry.stage !== undefined ? assessHealth(after) : undefined;
-  const unbroken = entry.sent === copy.digest && entry.health?.state === assessed?.state;
-  const repairs = { repaired: () => countRepair(entry.repairs, now), unchanged: () => entry.repairs }[action as string];
+  const sameHealth = entry.sent === copy.digest && entry.health?.state === assessed?.state;
+  const earlierRepairs = action === 'unchanged' ? entry.repairs : undefined;
   return {
     ...entry,
     ...SYNCED,
     uid: after.metadata.uid,
     resourceVersion: after.metadata.resourceVersion,
-    stamp: stampOf(after),
+    stamp: specHashOf(after),
     sent: copy.digest,
     stored: storedDigest(copy, after),
-    repairs: repairs?.(),
+    repairs: action === 'repaired' ? countRepair(entry.repairs, now) : earlierRepairs,
     release: undefined,
-    health: assessed && { ...assessed, since: (unbroken && entry.health?.since) || now },
+    health: assessed && { ...assessed, since: (sameHealth && entry.health?.since) || now },
   };
 }

@@ -10,20 +10,20 @@ import { carryOver } from '../../manifests/field-sets.ts';
 import { withoutStringData } from '../../manifests/string-data.ts';
 import { keyedDigest } from '../../support/hash.ts';
 import { entryId } from '../inventory/deliveries.ts';
-import { awaitsPermit, shieldedBy } from '../inventory/summary.ts';
+import { awaitsPermit, blockedBy } from '../inventory/summary.ts';
 import { Gate, type GateInput } from '../policy/gate.ts';
 import type { Copy } from './apply.ts';
 import type { DesiredCopy, DesiredState } from './desired-state.ts';
 import { driftedEntries } from './drift.ts';
 
-/** What is to happen at one place. `place` is its record before anything is sent, `before` the stored one. */
+/** What is to happen to one copy. `entry` is its inventory entry before anything is sent, and `before` the stored one. */
 export type Step =
   | Readonly<{ action: 'leave'; entry: InventoryEntry }>
   | Readonly<{ action: 'apply'; entry: InventoryEntry; before?: InventoryEntry; copy: Copy; readFirst: boolean }>
   | Readonly<{ action: 'remove'; entry: InventoryEntry }>
-  /** Unwanted, but not yet permitted to go. */
+  /** No longer desired, but held by the removal brake. With `look`, the copy is read to see whether it still exists. */
   | Readonly<{ action: 'request'; entry: InventoryEntry; look: boolean }>
-  /** Its Target has gone. */
+  /** Its Target has been deleted, so the copy can no longer be reached. */
   | Readonly<{ action: 'abandon'; entry: InventoryEntry }>
   | Readonly<{ action: 'forget'; entry: InventoryEntry }>;
 
@@ -89,7 +89,7 @@ function limitsOn({ copies }: DesiredState, stored: readonly InventoryEntry[]): 
     if (ids.has(id)) twice.set(target, { ...stalled('DuplicateObject', message), target });
     ids.add(id);
   }
-  // Copies on their way out need room too, but must not stop their own removal.
+  // Entries that wait for removal take room too. Their limit is higher, so that shrinking a full policy still works.
   const all = new Set([...ids, ...stored.map((entry) => entryId(entry.target, entry))]);
   const many = ids.size > MAX_ENTRIES || all.size > MAX_ENTRIES * 1.5;
   const bytes = all.values().reduce((sum, id) => sum + Buffer.byteLength(id), 0);
@@ -104,8 +104,8 @@ function limitsOn({ copies }: DesiredState, stored: readonly InventoryEntry[]): 
 export function planSteps(input: PlanInput): { steps: Step[]; blocked: Problem[] } {
   const { desired, inventory, message, targets } = input;
   const blocked = [...desired.blocked, ...limitsOn(desired, inventory.places)];
-  const mayNotPrune = shieldedBy(blocked);
-  const mayNotApply = shieldedBy(blocked.filter(({ partial }) => !partial));
+  const mayNotPrune = blockedBy(blocked);
+  const mayNotApply = blockedBy(blocked.filter(({ partial }) => !partial));
   const drifted = driftedEntries(message, inventory.places);
   const leftOver = new Map(inventory.places.map((entry) => [entryId(entry.target, entry), entry]));
   const makeCopy = copyMaker(input);

@@ -8,13 +8,13 @@ import { problemOf } from '../../kube/problem.ts';
 import type { Context } from '../../runtime/context.ts';
 import { isUninstalling } from '../../runtime/resource-reconciler.ts';
 import { type Delivery, readDelivery, summaryOf } from '../inventory/deliveries.ts';
-import { settleOrphan } from '../inventory/orphan.ts';
+import { handleOrphan } from '../inventory/orphan.ts';
 import { type DeliveringSpec, type PolicyKind, planOf, type Scope, scopeOf, TERMINATING_PLAN } from '../policy/kind.ts';
 import { converge } from './converge.ts';
 import { type DesiredState, noCopies } from './desired-state.ts';
 import { isOwnWrite } from './drift.ts';
 
-/** The pass for one key of a policy: a source of a Sync, or a target of an Addon. */
+/** Reconciles one key of a policy: a source of a Sync, or a target of an Addon. */
 export async function reconcileKey<Spec extends DeliveringSpec>(
   kind: PolicyKind<Spec>,
   message: Message,
@@ -32,12 +32,12 @@ export async function reconcileKey<Spec extends DeliveringSpec>(
     context.targets(),
   ]);
   if (!object) {
-    if (delivery) await settleOrphan(delivery, context);
+    if (delivery) await handleOrphan(delivery, context);
     return [];
   }
   if (object.metadata.deletionTimestamp) return cleanUp(kind, { message, delivery, policy: object }, context);
 
-  // The policy's own pass reports an invalid spec, and queues every key once the finalizer is on.
+  // The policy's own reconcile reports an invalid spec, and queues every key once the finalizer is on.
   const [policy] = parseValid(definition, [object]);
   if (!policy || kind.suspended(policy.spec) || !object.metadata.finalizers?.includes(POLICY_FINALIZER)) return [];
   const scope = scopeOf(policy, targets.values());
@@ -51,20 +51,20 @@ export async function reconcileKey<Spec extends DeliveringSpec>(
       : []),
   ];
   if (plan === policy.status?.observedPlan) return outcome;
-  // If the change is undone before the policy's pass sees it, nothing else would bring this key back.
+  // If the change is undone before the policy is reconciled, no event would queue this key again.
   return [
     ...outcome,
     { ...waiting('PlanNotObserved', 'the policy has not caught up with this change'), since: lastWrite(object) },
   ];
 }
 
-/** Lets the timer grow if the policy's pass is stuck. */
+/** Dates the wait, so that the retries back off if the policy's reconcile is stuck. */
 function lastWrite({ metadata }: KubeObject): number | undefined {
   const times = (metadata.managedFields ?? []).flatMap(({ time }) => (time ? [Date.parse(time)] : []));
   return times.length > 0 ? Math.max(...times) : undefined;
 }
 
-/** A failure to work out what is wanted is recorded, and leaves every copy as it is. */
+/** A failure to work out the desired state is recorded, and leaves every copy as it is. */
 async function desiredStateOrProblem<Spec extends DeliveringSpec>(
   kind: PolicyKind<Spec>,
   scope: Scope<Spec>,

@@ -1,6 +1,6 @@
 import type { InventoryEntry } from '../../api/delivery.ts';
 import { type Mark, markOf } from '../../api/marks.ts';
-import { describeRef, type KubeObject, type ObjectRef } from '../../api/object.ts';
+import { describeRef, type KubeObject } from '../../api/object.ts';
 import { ProblemError, waiting } from '../../api/outcome.ts';
 import type { Cluster } from '../../kube/cluster.ts';
 import { ignoring } from '../../kube/errors.ts';
@@ -8,13 +8,9 @@ import { deleteObject } from '../../kube/writes.ts';
 
 export type Owner = Omit<Mark, 'source'>;
 
-function refAt({ apiVersion, kind, namespace, name }: InventoryEntry): ObjectRef {
-  return { apiVersion, kind, namespace, name };
-}
-
-/** The metadata of our copy at this place. Undefined if there is none, or if the object there is someone else's. */
+/** The metadata of the entry's copy. Undefined if there is none, or if the object there is someone else's. */
 export async function findCopy(cluster: Cluster, entry: InventoryEntry, owner: Owner): Promise<KubeObject | undefined> {
-  const live = await cluster.findMetadata(refAt(entry));
+  const live = await cluster.findMetadata(entry);
   if (!live) return undefined;
   const mark = markOf(live);
   const ours = mark
@@ -39,6 +35,6 @@ export async function removeCopy(cluster: Cluster, entry: InventoryEntry, owner:
   }
   if (result === 'gone') return true;
   throw new ProblemError(
-    waiting('Terminating', `${describeRef(entry)} on ${entry.target} is being deleted; its finalizers hold it`),
+    waiting('Terminating', `${describeRef(entry)} on ${entry.target} is being deleted; it still has finalizers`),
   );
 }

@@ -7,7 +7,7 @@ import { listSome } from '../../support/text.ts';
 import type { Result } from './execute.ts';
 import type { PlanInput } from './plan.ts';
 
-/** Steps of the engine's own, not news for anyone. */
+/** These only mean that the key runs again at once, so they get no log line or Event. */
 const UNREMARKABLE = new Set(['Queued', 'Superseded']);
 
 type Report = Readonly<{
@@ -17,7 +17,7 @@ type Report = Readonly<{
   problems: readonly Problem[];
 }>;
 
-/** Tells people what a pass did and what newly went wrong: logs, Events and metrics. */
+/** Tells people what a reconcile did and what newly went wrong: logs, Events and metrics. */
 export async function report(
   { input: { desired, message }, policy, results, problems }: Report,
   context: Context,
@@ -28,12 +28,8 @@ export async function report(
     return action && action !== 'unchanged' ? [{ what: `${action} ${describeRef(entry)}`, target: entry.target }] : [];
   });
   for (const [what, where] of Map.groupBy(changes, (change) => change.what)) {
-    log.info(
-      `${what} on ${listSome(
-        where.map(({ target }) => target),
-        5,
-      )}`,
-    );
+    const targets = where.map(({ target }) => target);
+    log.info(`${what} on ${listSome(targets, 5)}`);
   }
   if (changes.length > 0 && message.at) metrics.record('CopyLagMilliseconds', Math.max(0, context.now() - message.at));
 

@@ -6,7 +6,8 @@ import type { Cluster, Query } from '../../kube/cluster.ts';
 import { deleteObject } from '../../kube/writes.ts';
 import { shortHash } from '../../support/hash.ts';
 import { canonicalJson, sameJson } from '../../support/json.ts';
-import { type Heading, type Summary, summarise, summarySchema } from './summary.ts';
+import { slug } from '../../support/text.ts';
+import { type Summary, type SummaryHeader, summarise, summarySchema } from './summary.ts';
 
 export type Delivery = Readonly<{ metadata: ObjectMeta; spec: Inventory }>;
 
@@ -25,12 +26,7 @@ export function entryId(target: string, ref: ObjectRef): string {
 }
 
 export function deliveryRef(controller: string, key: string): ObjectRef {
-  const readable = key
-    .toLowerCase()
-    .replace(/[^a-z0-9]+/g, '-')
-    .slice(0, 50)
-    .replace(/^-|-$/g, '');
-  return { ...DELIVERIES, name: `${readable || 'key'}-${shortHash([controller, key], 16)}` };
+  return { ...DELIVERIES, name: `${slug(key, 50) || 'key'}-${shortHash([controller, key], 16)}` };
 }
 
 /** "Sync/name" as labels. A name can be longer than a label value. */
@@ -68,7 +64,7 @@ async function summariesIn(hub: Cluster, query: Query): Promise<Summary[]> {
   const summaries: Summary[] = [];
   for await (const { items } of hub.pages({ ...query, metadataOnly: true })) {
     for (const object of items) {
-      // An annotation that someone has edited away must not hide the copies behind it.
+      // If someone has removed or broken the annotation, the summary is worked out from the Delivery's spec.
       const whole = summaryOf(object) ? undefined : await hub.get({ ...DELIVERIES, name: object.metadata.name });
       const summary = whole ? summarise(parseResource(DELIVERY, whole).spec, { basis: '' }) : summaryOf(object);
       if (summary) summaries.push(summary);
@@ -95,10 +91,10 @@ export async function saveDelivery(
   hub: Cluster,
   previous: Delivery | undefined,
   inventory: Inventory,
-  heading: Heading,
+  header: SummaryHeader,
 ): Promise<Delivery> {
   const spec = { ...inventory, places: withFewMessages(inventory.places) };
-  const summary = summarise(spec, heading);
+  const summary = summarise(spec, header);
   const text = canonicalJson(summary);
   if (previous?.metadata.annotations?.[SUMMARY_ANNOTATION] === text && sameJson(previous.spec, spec)) return previous;
   const { apiVersion, kind, namespace, name } = deliveryRef(spec.controller, spec.key);

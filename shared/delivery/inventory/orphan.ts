@@ -3,10 +3,10 @@ import { findCopy } from '../copies/remove.ts';
 import { type Delivery, deleteDelivery } from './deliveries.ts';
 
 /**
- * A Delivery without a policy is reported and left, with its copies. The exception is one that a crashed first pass made
- * just as its policy went, and that has no copy behind it.
+ * A Delivery without a policy is reported and left, with its copies. It is deleted only if it has no copies, which
+ * happens when a key's first reconcile crashes just as its policy is deleted.
  */
-export async function settleOrphan(delivery: Delivery, context: Context): Promise<void> {
+export async function handleOrphan(delivery: Delivery, context: Context): Promise<void> {
   if (await isUnused(delivery, context)) await deleteDelivery(context.hub, delivery);
   else context.log.warn(`${delivery.spec.policy} has gone without cleaning up; its copies are left as they are`);
 }

@@ -17,6 +17,7 @@ export const summarySchema = z.object({
   policy: z.string(),
   controller: z.string(),
   key: z.string(),
+  /** A hash of what decided the entries. See `basisOf`. */
   basis: z.string(),
   version: z.string().optional(),
   synced: z.number(),
@@ -29,7 +30,7 @@ export const summarySchema = z.object({
   parked: z.array(z.string()),
   /** With a namespace if all the copies of that kind are in one. */
   kinds: z.array(z.object({ apiVersion: z.string(), kind: z.string(), namespace: z.string().optional() })),
-  /** A permit that names a token lets exactly those places go, or take exactly that content. */
+  /** What waits for the brake and for a rollout. A permit with the token releases exactly those entries. */
   removal: z.object({ token: z.string(), count: z.number(), examples: z.array(z.string()) }).optional(),
   gate: z.object({ token: z.string(), stage: z.number() }).optional(),
   stages: z.array(stageSummary).optional(),
@@ -41,7 +42,7 @@ export const summarySchema = z.object({
 
 export type Summary = z.infer<typeof summarySchema>;
 export type StageSummary = z.infer<typeof stageSummary>;
-export type Heading = Pick<Summary, 'basis' | 'version' | 'notes'>;
+export type SummaryHeader = Pick<Summary, 'basis' | 'version' | 'notes'>;
 
 type Row = InventoryEntry | ProblemRecord;
 
@@ -72,19 +73,19 @@ export function gateOf({ key, places: entries }: Inventory): Summary['gate'] {
   return { stage, token: shortHash([key, stage, waiting], 12) };
 }
 
-/** Whether a target's copies must stay as they are. Naming a Target that is out of reach protects nothing on it. */
-export function shieldedBy(blockers: readonly Pick<ProblemRecord, 'target' | 'reason'>[]): (target: string) => boolean {
-  const targets = new Set(blockers.filter(({ reason }) => reason !== 'TargetNotFound').map(({ target }) => target));
+/** Whether a problem freezes a target's copies. TargetNotFound does not: the policy no longer chooses that Target. */
+export function blockedBy(problems: readonly Pick<ProblemRecord, 'target' | 'reason'>[]): (target: string) => boolean {
+  const targets = new Set(problems.filter(({ reason }) => reason !== 'TargetNotFound').map(({ target }) => target));
   return (target) => targets.has(undefined) || targets.has(target);
 }
 
-/** The places and blockers that say how things stand. A place under a blocker says only how they stood. */
+/** The recorded problems and the entries. Entries on a blocked target are left out, since they may be out of date. */
 export function rowsOf({ places: entries, blockers }: Inventory): Row[] {
-  const isShielded = shieldedBy(blockers.filter(({ partial }) => !partial));
-  return [...blockers, ...entries.filter(({ target }) => !isShielded(target))];
+  const isBlocked = blockedBy(blockers.filter(({ partial }) => !partial));
+  return [...blockers, ...entries.filter(({ target }) => !isBlocked(target))];
 }
 
-export function summarise(inventory: Inventory, heading: Heading): Summary {
+export function summarise(inventory: Inventory, header: SummaryHeader): Summary {
   const { policy, controller, key, places: entries } = inventory;
   const rows = rowsOf(inventory);
   const count = (...states: Row['state'][]): number => rows.filter(({ state }) => states.includes(state)).length;
@@ -92,7 +93,7 @@ export function summarise(inventory: Inventory, heading: Heading): Summary {
     policy,
     controller,
     key,
-    ...heading,
+    ...header,
     synced: count('synced'),
     waiting: count('pending', 'waiting', 'parked'),
     failed: count('stalled', 'error'),
@@ -110,7 +111,8 @@ export function summarise(inventory: Inventory, heading: Heading): Summary {
   };
 }
 
-function kindsOf(entries: readonly InventoryEntry[]): Summary['kinds'] {
+/** Each kind once, with a namespace if all of its objects are in the same one. */
+export function kindsOf(entries: Readonly<Summary['kinds']>): Summary['kinds'] {
   const kinds = new Map<string, Summary['kinds'][number]>();
   for (const { apiVersion, kind, namespace } of entries) {
     const known = kinds.get(`${apiVersion}/${kind}`);

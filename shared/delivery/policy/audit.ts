@@ -7,7 +7,7 @@ import type { Outcome, Problem } from '../../api/outcome.ts';
 import type { Target } from '../../api/target.ts';
 import { failedWith } from '../../kube/errors.ts';
 import { problemOf } from '../../kube/problem.ts';
-import { stampOf } from '../../kube/version.ts';
+import { specHashOf } from '../../kube/version.ts';
 import type { Context } from '../../runtime/context.ts';
 import { readDeliveries } from '../inventory/deliveries.ts';
 
@@ -35,7 +35,7 @@ export async function auditTargets(policy: string, names: readonly string[], con
       return new Map(
         copies.map((copy) => [
           copy.metadata.uid ?? '',
-          { resourceVersion: copy.metadata.resourceVersion, stamp: stampOf(copy) },
+          { resourceVersion: copy.metadata.resourceVersion, stamp: specHashOf(copy) },
         ]),
       );
     } catch (error) {

@@ -7,8 +7,8 @@ import type { Summary } from '../inventory/summary.ts';
 export type HeldRemoval = NonNullable<PolicyStatus['heldRemoval']>;
 
 /**
- * Counts the whole removal set, and permits it if it is small or approved. `counted` says that every key has been
- * heard from, so that the set cannot be the first part of a larger one.
+ * Counts the whole removal set, and permits it if it is small or approved. `counted` says that every key has
+ * reported its removals, so that the set cannot be the first part of a larger one.
  */
 export function decideRemovals(
   policy: Policy,
@@ -31,7 +31,7 @@ export function decideRemovals(
     : { permits, held: { id, count, examples: asked.flatMap(({ examples }) => examples).slice(0, 5) } };
 }
 
-export function describeHold({ kind, metadata, spec }: Policy, { count, examples }: HeldRemoval): string {
+export function describeHeldRemoval({ kind, metadata, spec }: Policy, { count, examples }: HeldRemoval): string {
   const name = kind === 'Sync' ? metadata.name : `${kind.toLowerCase()}/${metadata.name}`;
   return (
     `${countOf(count, 'copy is', 'copies are')} no longer selected (${listSome(examples, 3, count)}), which is more than ` +

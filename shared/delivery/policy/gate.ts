@@ -56,7 +56,7 @@ export class Gate {
   /** A copy stays while a change is held on its target, since that change may be its replacement. */
   holdForRollout(entry: InventoryEntry): InventoryEntry | undefined {
     if (!this.#heldTargets.has(entry.target)) return undefined;
-    const cause = 'it is no longer wanted, but stays until the rollout reaches this target';
+    const cause = 'it is no longer selected, but stays until the rollout reaches this target';
     return this.#hold({ ...entry, removal: undefined, release: undefined }, 'Held', cause).entry;
   }
 

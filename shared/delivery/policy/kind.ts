@@ -38,7 +38,7 @@ export type PolicyKind<Spec extends DeliveringSpec> = Readonly<{
   keyController: string;
   /** A suspended policy writes nothing. Deleting it leaves its copies. */
   suspended(spec: Spec): boolean;
-  /** The same for one key alone, asked when the policy is being deleted. */
+  /** Whether one key alone is suspended. It is asked when the policy is being deleted. */
   suspendedAt?(spec: Spec, key: string, context: Context): Promise<boolean>;
   desiredKeys(scope: Scope<Spec>, context: Context): Promise<DesiredKeys>;
   desiredState(
@@ -57,12 +57,13 @@ export type PolicyKind<Spec extends DeliveringSpec> = Readonly<{
   afterDelivery?(scope: Scope<Spec>, key: string, context: Context): Promise<Outcome>;
   /** Starts reads that `desiredState` will need, while the policy itself is still being read. */
   prefetch?(message: Message, context: Context): void;
-  /** False while some keys have yet to hear of a change that `desiredKeys` cannot see. No removal is permitted until then. */
+  /** False while some keys have not yet seen a change that `desiredKeys` cannot see. No removal is permitted meanwhile. */
   removalsCounted?(summaries: readonly Summary[]): boolean;
-  /** More status, from the Deliveries. */
-  rollUp?(
+  /** More status fields and conditions, aggregated from the Deliveries. */
+  aggregateStatus?(
     scope: Scope<Spec>,
     summaries: readonly Summary[],
+    now: number,
   ): Readonly<{ status?: object; conditions?: readonly Condition[] }>;
 }>;
 
@@ -111,10 +112,10 @@ export function policyId({ kind, metadata }: Pick<KubeObject, 'kind' | 'metadata
   return `${kind}/${metadata.name}`;
 }
 
-/** Takes the place of `planOf` for a policy that is being deleted. */
+/** Replaces `planOf` for a policy that is being deleted. */
 export const TERMINATING_PLAN = 'terminating';
 
-/** What a Delivery's entries were decided from. Give no revision for a key that the policy does not select. */
+/** A hash of what a Delivery's entries were decided from. Give no revision for a key that the policy does not select. */
 export function basisOf(plan: string, revision?: Revision): string {
   return shortHash([plan, revision ? (revision.placement ?? '') : null], 12);
 }

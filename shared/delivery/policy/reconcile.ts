@@ -10,7 +10,7 @@ import { readDeliveries, readSummaries } from '../inventory/deliveries.ts';
 import { liftSourceFinalizer } from '../inventory/source-finalizer.ts';
 import type { Summary } from '../inventory/summary.ts';
 import { auditTargets } from './audit.ts';
-import { describeHold } from './brake.ts';
+import { describeHeldRemoval } from './brake.ts';
 import {
   basisOf,
   type DeliveringSpec,
@@ -44,21 +44,21 @@ async function reconcilePolicy<Spec extends DeliveringSpec>(
     const messages = [...new Set(keys)].map((key) => ({ controller: kind.keyController, key, replay: message.replay }));
     if (!suspended) await context.queue.send(messages);
   };
-  // The Deliveries are read first, so that a source which changes between the two reads looks behind and never ahead.
+  // The Deliveries are read first, so that a source which changes between the two reads counts as not yet delivered.
   const summaries = await readSummaries(context.hub, policyId(policy));
   const desiredKeys = await kind.desiredKeys(scope, context);
-  const { misplaced, outdated } = keysBehind(plan, desiredKeys, summaries);
-  const behind = [...misplaced, ...outdated];
+  const { unplanned, outdated } = keysBehind(plan, desiredKeys, summaries);
+  const behind = [...unplanned, ...outdated];
   const changed = finalizerAdded || plan !== policy.status?.observedPlan;
   await queue(keysToQueue(message, { changed, desiredKeys, summaries, behind }));
 
   const complete = desiredKeys.problems.length === 0 && !suspended;
   const { heldRemoval, halt, ...permits } = decidePermits(scope, summaries, {
-    removalsCounted: complete && misplaced.length === 0 && (kind.removalsCounted?.(summaries) ?? true),
+    removalsCounted: complete && unplanned.length === 0 && (kind.removalsCounted?.(summaries) ?? true),
     upToDate: complete && behind.length === 0,
     now: context.now(),
   });
-  const hold = heldRemoval && describeHold(policy, heldRemoval);
+  const brakeMessage = heldRemoval && describeHeldRemoval(policy, heldRemoval);
   const totals = totalsOf(summaries);
   const targets = servedTargets(scope).length;
   const stalled = summaries.some((summary) => summary.stalled);
@@ -69,14 +69,14 @@ async function reconcilePolicy<Spec extends DeliveringSpec>(
     stalled,
     targets,
     behind: behind.length,
-    hold,
+    brakeMessage,
     halt,
   });
-  const extra = kind.rollUp?.(scope, summaries);
+  const extra = kind.aggregateStatus?.(scope, summaries, context.now());
   const retrying = desiredKeys.problems.some(({ kind, reason }) => kind === 'error' || reason === 'Throttled');
 
   const problems: Problem[] = [...desiredKeys.problems];
-  // To keep an edit cheap, no event follows a Delivery whose content alone has changed. So a timer looks again.
+  // To keep edits cheap, the watcher ignores a Delivery whose content version alone has changed. So a timer is set.
   const eager = summaries.length <= MAX_EAGER_KEYS;
   if (outdated.length > 0) problems.push({ ...waiting('Progressing', ready.message), eager });
   if (halt?.recheckSeconds) problems.push(waiting(halt.reason, halt.message, halt.recheckSeconds));
@@ -101,21 +101,21 @@ async function reconcilePolicy<Spec extends DeliveringSpec>(
   };
 }
 
-/** `misplaced` keys have no Delivery, or one whose entries are out of date. `outdated` ones only lack new content. */
+/** `unplanned` keys have no Delivery, or one made for another spec or other targets. `outdated` ones lack new content. */
 function keysBehind(
   plan: string,
   { keys }: DesiredKeys,
   summaries: readonly Summary[],
-): { misplaced: string[]; outdated: string[] } {
+): { unplanned: string[]; outdated: string[] } {
   const byKey = new Map(summaries.map((summary) => [summary.key, summary]));
-  const misplaced: string[] = [];
+  const unplanned: string[] = [];
   const outdated: string[] = [];
   for (const key of new Set([...keys.keys(), ...byKey.keys()])) {
     const [revision, summary] = [keys.get(key), byKey.get(key)];
-    if (summary?.basis !== basisOf(plan, revision)) misplaced.push(key);
+    if (summary?.basis !== basisOf(plan, revision)) unplanned.push(key);
     else if (revision && summary.version !== revision.version) outdated.push(key);
   }
-  return { misplaced, outdated };
+  return { unplanned, outdated };
 }
 
 function keysToQueue(
@@ -148,7 +148,7 @@ async function finalize(request: ReconcileRequest<Stored<PolicyStatus>>): Promis
   };
 }
 
-/** The copies stay, but no source may keep a finalizer that nothing will lift. */
+/** The copies stay, but no source may keep a finalizer that nothing will remove. */
 async function uninstall({ object, context }: ReconcileRequest<Stored<PolicyStatus>>): Promise<void> {
   // The Deliveries' own CRD may have gone first.
   await liftSourceFinalizers(policyId(object), context).catch(ignoring('KindNotServed'));

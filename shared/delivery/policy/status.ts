@@ -33,7 +33,8 @@ type Facts = Readonly<{
   targets: number;
   /** Keys whose Delivery is missing or out of date. */
   behind: number;
-  hold?: string;
+  /** Set while the removal brake holds a removal. */
+  brakeMessage?: string;
   halt?: RolloutHalt;
 }>;
 
@@ -43,7 +44,7 @@ function notReady({ reason, message }: Readonly<{ reason: string; message: strin
 
 /** The one thing that most needs a person's attention, or that all is well. */
 export function readyConditionOf(facts: Facts): ReadyState {
-  const { suspended, desiredKeys, totals, stalled, targets, behind, hold, halt } = facts;
+  const { suspended, desiredKeys, totals, stalled, targets, behind, brakeMessage, halt } = facts;
   const [listing] = desiredKeys.problems;
   const [problem] = totals.problems ?? [];
   const progressing = (message: string): ReadyState => notReady({ reason: 'Progressing', message });
@@ -51,7 +52,7 @@ export function readyConditionOf(facts: Facts): ReadyState {
     const message = 'nothing is written or removed until the policy is resumed';
     return notReady({ reason: 'Suspended', message }, { suspended });
   }
-  if (hold) return notReady({ reason: 'RemovalHeld', message: hold }, { stalled: true, warn: true });
+  if (brakeMessage) return notReady({ reason: 'RemovalHeld', message: brakeMessage }, { stalled: true, warn: true });
   if (listing) return notReady(listing, { warn: true });
   // While keys are behind, a failure may be one that the newest change has already mended.
   const current = behind === 0;

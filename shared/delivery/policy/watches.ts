@@ -3,7 +3,7 @@ import { MAX_KEY_LENGTH, type Message, splitKey } from '../../api/message.ts';
 import type { KubeObject } from '../../api/object.ts';
 import type { Policy } from '../../api/policy.ts';
 import { TARGET, type Target } from '../../api/target.ts';
-import { stampOf } from '../../kube/version.ts';
+import { specHashOf } from '../../kube/version.ts';
 import { shortHash } from '../../support/hash.ts';
 import { valueAt } from '../../support/json.ts';
 import type { Configuration, Debounce, Emission, Watch } from '../../watch/watch.ts';
@@ -11,14 +11,14 @@ import { DELIVERIES, POLICY_KIND_LABEL, summaryOf } from '../inventory/deliverie
 import { type CopyScope, type DeliveringSpec, type PolicyKind, type Scope, scopeOf, servedTargets } from './kind.ts';
 
 /** Long enough for a policy's event and its watches' first lists to become one message. */
-export const SETTLE: Debounce = { quietMs: 100, maxMs: 1000 };
+export const POLICY_DEBOUNCE: Debounce = { quietMs: 100, maxMs: 1000 };
 
 /** Nearly every event about a copy reports our own write, and one message can carry those from all targets. */
 const DRIFT_EVENTS: Debounce = { quietMs: 200, maxMs: 1000 };
 
-/** For `onList`: events may have been missed. */
+/** Asks a policy to compare everything again, because events may have been missed before a list. */
 export function resyncOf({ controller }: { controller: string }, name: string): Emission {
-  return { controller, key: name, resync: true, debounce: SETTLE };
+  return { controller, key: name, resync: true, debounce: POLICY_DEBOUNCE };
 }
 
 /** All that the watcher follows for one kind of policy: the policies, their Deliveries, their inputs and their copies. */
@@ -39,7 +39,7 @@ export function policyWatches<Spec extends DeliveringSpec>(
 function hubWatches<Spec extends DeliveringSpec>(kind: PolicyKind<Spec>, policies: readonly Policy<Spec>[]): Watch[] {
   const { controller, definition } = kind;
   const everyPolicy = (): Emission[] =>
-    policies.map(({ metadata }) => ({ controller, key: metadata.name, debounce: SETTLE }));
+    policies.map(({ metadata }) => ({ controller, key: metadata.name, debounce: POLICY_DEBOUNCE }));
   const sizes = new Map(
     policies.map(({ metadata, status }) => [metadata.name, Number(valueAt(status, 'sources') ?? status?.targets ?? 0)]),
   );
@@ -47,15 +47,17 @@ function hubWatches<Spec extends DeliveringSpec>(kind: PolicyKind<Spec>, policie
     {
       id: controller,
       query: { apiVersion: definition.apiVersion, kind: definition.kind, metadataOnly: true },
-      fingerprint: stampOf,
+      fingerprint: specHashOf,
       onEvent: ({ metadata }, type) => [
-        type === 'ADDED' ? resyncOf(kind, metadata.name) : { controller, key: metadata.name, debounce: SETTLE },
+        type === 'ADDED'
+          ? resyncOf(kind, metadata.name)
+          : { controller, key: metadata.name, debounce: POLICY_DEBOUNCE },
       ],
     },
     {
       id: controller,
       query: { apiVersion: TARGET.apiVersion, kind: TARGET.kind },
-      fingerprint: (target) => shortHash([stampOf(target), valueAt(target, 'status', 'clusterId')]),
+      fingerprint: (target) => shortHash([specHashOf(target), valueAt(target, 'status', 'clusterId')]),
       // A Target that is not chosen may still hold copies that wait for it.
       onEvent: (_target, type) =>
         everyPolicy().map((emission) => ({ ...emission, resync: type === 'DELETED' || undefined })),
@@ -70,14 +72,14 @@ function hubWatches<Spec extends DeliveringSpec>(kind: PolicyKind<Spec>, policie
         const summary = summaryOf(delivery);
         if (!summary) return [];
         const name = summary.policy.slice(definition.kind.length + 1);
-        // A roll-up reads the metadata of every key, so a large policy gets fewer of them.
+        // A status update reads the metadata of every Delivery, so a large policy is updated less often.
         const size = sizes.get(name) ?? 0;
         const debounce = { quietMs: Math.min(300 + size, 3000), maxMs: Math.min(2000 + 20 * size, 30_000) };
-        const rollUp = { controller, key: name, debounce };
-        // Someone else may have deleted it.
+        const updateStatus = { controller, key: name, debounce };
+        // If someone else deleted the Delivery, its key must create it again.
         return type === 'DELETED'
-          ? [rollUp, { controller: summary.controller, key: summary.key, debounce: DRIFT_EVENTS }]
-          : [rollUp];
+          ? [updateStatus, { controller: summary.controller, key: summary.key, debounce: DRIFT_EVENTS }]
+          : [updateStatus];
       },
     },
   ];
@@ -108,7 +110,7 @@ function copyWatches<Spec extends DeliveringSpec>(
       target,
       query: { ...where, labelSelector: copiesSelector(installationId), metadataOnly: true },
       skipListed: true,
-      fingerprint: (copy) => (kind.trackHealth || owner(copy)?.spec.rollout ? undefined : stampOf(copy)),
+      fingerprint: (copy) => (kind.trackHealth || owner(copy)?.spec.rollout ? undefined : specHashOf(copy)),
       onList: () => audits(kind.controller, policies.values(), name),
       onEvent(copy, type): Emission[] {
         const key = markOf(copy)?.key;

@@ -13,8 +13,8 @@ const at = (story: string, point: string): string[] => ['--story', story, '--poi
 export const BUGS: Record<string, Bug> = {
   'the inventory is written after the copy': {
     file: 'shared/delivery/copies/converge.ts',
-    find: 'if (holdChanged || steps.some(',
-    replace: 'if (holdChanged || [].some(',
+    find: 'if (finalizerChanged || steps.some(',
+    replace: 'if (finalizerChanged || [].some(',
     args: at('sync', 'create: after handler PATCH east'),
     symptom: /a copy that the inventory does not know/,
   },
@@ -55,7 +55,7 @@ export const BUGS: Record<string, Bug> = {
   },
   'a redelivery does not send the dead letter': {
     file: 'shared/queue/effects.ts',
-    find: '(redelivered && error.length === 0)',
+    find: '(options.redelivered && error.length === 0)',
     replace: 'false',
     args: at('sync-guarded', 'stall: before handler send dead'),
     symptom: /dead letters: expected/,

@@ -1,10 +1,11 @@
 import type { Addon, AddonSpec, AddonStatus } from '../../api/addon.ts';
+import { withTransitionTime } from '../../api/conditions.ts';
 import type { Condition } from '../../api/schema.ts';
-import type { Summary } from '../../delivery/inventory/summary.ts';
+import { kindsOf, type Summary } from '../../delivery/inventory/summary.ts';
 import { type Scope, servedTargets } from '../../delivery/policy/kind.ts';
 import { distinct, fewInputs } from '../../sources/target-inputs.ts';
 import { listSome, truncate } from '../../support/text.ts';
-import { addonCondition, type Cause, dated, targetConditions } from './conditions.ts';
+import { addonCondition, type Cause, targetConditions } from './conditions.ts';
 import { targetIn } from './key.ts';
 import { notesOf, type TargetCondition } from './notes.ts';
 
@@ -28,19 +29,10 @@ function causeAmong(states: readonly TargetState[], type: string, status = 'True
   };
 }
 
-function kindsOf(summaries: readonly Summary[]): AddonStatus['kinds'] {
-  const groups = Map.groupBy(
-    distinct(summaries.flatMap(({ kinds }) => kinds)),
-    ({ apiVersion, kind }) => `${apiVersion}/${kind}`,
-  );
-  return [...groups.values()].flatMap((same) =>
-    same.length > 1 ? same.slice(0, 1).map((kind) => ({ ...kind, namespace: undefined })) : same,
-  );
-}
-
-export function rollUp(
+export function aggregateStatus(
   scope: Scope<AddonSpec>,
   summaries: readonly Summary[],
+  now: number,
 ): { status: AddonStatus; conditions: Condition[] } {
   const { metadata, spec, status } = scope.policy as Addon;
   const byTarget = new Map(summaries.map((summary) => [targetIn(summary.key), summary]));
@@ -48,13 +40,8 @@ export function rollUp(
   const states = (removed ? [] : servedTargets(scope)).map(({ metadata: { name } }): TargetState => {
     const summary = byTarget.get(name);
     // An Unmanaged Addon has no change under way, however old its Deliveries are.
-    return {
-      name,
-      conditions: targetConditions(
-        summary,
-        spec.managementState === 'Managed' ? metadata.generation : notesOf(summary).generation,
-      ),
-    };
+    const generation = spec.managementState === 'Managed' ? metadata.generation : notesOf(summary).generation;
+    return { name, conditions: targetConditions(summary, generation) };
   });
   const enabled = states.filter((target) => !has(target, 'Disabled'));
   const nowhere = { reason: removed ? 'Removed' : 'NoTargets', message: 'no target is meant to have the add-on' };
@@ -70,7 +57,7 @@ export function rollUp(
   const listed = states.length > MAX_LISTED_TARGETS ? states.toSorted((a, b) => severity(b) - severity(a)) : states;
   return {
     conditions: conditions.map((found) => ({
-      ...dated(found, status?.conditions),
+      ...withTransitionTime(found, status?.conditions, now),
       observedGeneration: metadata.generation,
     })),
     status: {
@@ -79,10 +66,12 @@ export function rollUp(
         const before = status?.byTarget?.find((entry) => entry.name === name)?.conditions;
         return {
           name,
-          conditions: own.map((found) => dated({ ...found, message: truncate(found.message, 300) }, before)),
+          conditions: own.map((found) =>
+            withTransitionTime({ ...found, message: truncate(found.message, 300) }, before, now),
+          ),
         };
       }),
-      kinds: kindsOf(summaries),
+      kinds: kindsOf(distinct(summaries.flatMap(({ kinds }) => kinds))),
       inputs: fewInputs(summaries.flatMap((summary) => notesOf(summary).inputs)),
     },
   };

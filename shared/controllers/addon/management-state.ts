@@ -10,20 +10,23 @@ import { targetIn } from './key.ts';
 export const UNMANAGED = 'Unmanaged';
 
 /** The object on a target, such as a ClusterCSIDriver, through which that cluster's administrators steer the add-on. */
-export async function readGovernor({ governedBy }: AddonSpec, reader: TargetReader): Promise<KubeObject | undefined> {
+export async function readOperatorConfig(
+  { governedBy }: AddonSpec,
+  reader: TargetReader,
+): Promise<KubeObject | undefined> {
   return governedBy && reader.get(governedBy, 'spec');
 }
 
-export function stateOf(governor: KubeObject | undefined): 'Managed' | 'Unmanaged' | 'Removed' | 'Unknown' {
-  const state = governor ? valueAt(governor, 'spec', 'managementState') : 'Managed';
+export function stateOf(operatorConfig: KubeObject | undefined): 'Managed' | 'Unmanaged' | 'Removed' | 'Unknown' {
+  const state = operatorConfig ? valueAt(operatorConfig, 'spec', 'managementState') : 'Managed';
   return state === 'Managed' || state === 'Unmanaged' || state === 'Removed' ? state : 'Unknown';
 }
 
-/** Why the governor lets nothing be written, if it does not. */
-export function pauseOf(governor: KubeObject | undefined, target: string): Problem | undefined {
-  const state = stateOf(governor);
-  if (!governor || state === 'Managed' || state === 'Removed') return undefined;
-  const where = `${describeRef(refOf(governor))} on ${target}`;
+/** The problem to report if the object's managementState forbids writing to its cluster. */
+export function pauseOf(operatorConfig: KubeObject | undefined, target: string): Problem | undefined {
+  const state = stateOf(operatorConfig);
+  if (!operatorConfig || state === 'Managed' || state === 'Removed') return undefined;
+  const where = `${describeRef(refOf(operatorConfig))} on ${target}`;
   const [reason, cause] =
     state === 'Unmanaged'
       ? [UNMANAGED, 'is Unmanaged']
@@ -37,6 +40,6 @@ export async function isPausedOn(spec: AddonSpec, key: string, context: Context)
   const target = spec.governedBy && (await context.targets()).get(targetIn(key));
   // Nothing is removed from an unready Target either, and its key comes again when it is back.
   if (!target || !isReady(target)) return false;
-  const governor = await readGovernor(spec, new TargetReader(await context.fleet.cluster(target)));
-  return pauseOf(governor, target.metadata.name) !== undefined;
+  const operatorConfig = await readOperatorConfig(spec, new TargetReader(await context.fleet.cluster(target)));
+  return pauseOf(operatorConfig, target.metadata.name) !== undefined;
 }
