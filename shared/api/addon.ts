@@ -1,7 +1,15 @@
 import * as z from 'zod';
 import { chartSource, releaseName } from './chart.ts';
 import { hookCallFields } from './hook.ts';
-import { policyColumns, policyFields, policyStatusFields } from './policy.ts';
+import {
+  deliveredKindsField,
+  ignoreField,
+  kindInUse,
+  pointer,
+  policyColumns,
+  policyFields,
+  policyStatusFields,
+} from './policy.ts';
 import {
   condition,
   define,
@@ -24,8 +32,6 @@ const variableName = z
 
 const variableValue = z.string().max(65_536);
 const variables = z.record(variableName, variableValue);
-const pointer = z.string().max(1024).regex(/^\//, 'must be a JSON pointer, such as /spec/replicas');
-
 const conditionPrefix = z
   .string()
   .max(64)
@@ -214,14 +220,8 @@ const spec = z.object({
     .optional()
     .describe('Where a target has this object, its spec.managementState and spec.logLevel govern there.'),
   ...policyFields,
-  ignore: z
-    .array(pointer)
-    .max(64)
-    .optional()
-    .describe('JSON pointers to fields that are left to controllers on the target. "*" matches any item or key.'),
+  ignore: ignoreField,
 });
-
-const kindInUse = z.object({ apiVersion: z.string(), kind: z.string(), namespace: z.string().optional() });
 
 /** Something on a target that a pass has read, and which of its changes matter. */
 export const addonInput = kindInUse.extend({
@@ -237,7 +237,7 @@ const status = z.object({
     .array(z.object({ name: z.string(), conditions: z.array(condition) }))
     .optional()
     .describe('Available, Progressing and Degraded for each target. Past 100 targets, those in trouble come first.'),
-  kinds: z.array(kindInUse).optional().describe('Internal: the kinds that are watched for drift.'),
+  kinds: deliveredKindsField,
   inputs: z.array(addonInput).optional().describe('Internal: what is watched on the targets.'),
 });
 

@@ -38,6 +38,23 @@ export const policyFields = {
     .describe('Send changes out in stages, each gated on the health of the ones before.'),
 };
 
+export const pointer = z.string().max(1024).regex(/^\//, 'must be a JSON pointer, such as /spec/replicas');
+
+export const ignoreField = z
+  .array(pointer)
+  .max(64)
+  .optional()
+  .describe('JSON pointers to fields that are left to controllers on the target. "*" matches any item or key.');
+
+export const suspendField = z.boolean().default(false).describe('Write and remove nothing until this is lifted.');
+
+export const kindInUse = z.object({ apiVersion: z.string(), kind: z.string(), namespace: z.string().optional() });
+
+export const deliveredKindsField = z
+  .array(kindInUse)
+  .optional()
+  .describe('Internal: the kinds that are watched for drift.');
+
 export type PolicySpec = z.infer<z.ZodObject<typeof policyFields>>;
 
 export const policyStatusFields = {

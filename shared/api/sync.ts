@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { SYSTEM_NAMESPACE } from './names.ts';
-import { policyColumns, policyFields, policyStatusFields } from './policy.ts';
+import { ignoreField, pointer, policyColumns, policyFields, policyStatusFields, suspendField } from './policy.ts';
 import { define, exactlyOneOf, kindFields, namespaceName, objectName, type Resource, rule } from './schema.ts';
 import { labelKey, labelSelector } from './selector.ts';
 import { targetChoice, targetChoiceFields } from './target.ts';
@@ -68,8 +68,6 @@ const namespace = rule(
   },
 );
 
-const pointer = z.string().max(1024).regex(/^\//, 'must be a JSON pointer, such as /spec/replicas');
-
 const override = rule(
   z.object({
     targets: targetChoice.optional().describe('The targets to patch for. Unset: all.'),
@@ -101,14 +99,10 @@ const spec = rule(
     targets: targets.describe('The clusters to copy them to.'),
     namespace: namespace.optional().describe('Where copies of namespaced objects go.'),
     ...policyFields,
-    suspend: z.boolean().default(false).describe('Write and remove nothing until this is lifted.'),
+    suspend: suspendField,
     finalizer: labelKey.optional().describe('Put this finalizer on each source until its copies are gone.'),
     overrides: z.array(override).max(64).optional().describe('Patches for chosen targets, applied in order.'),
-    ignore: z
-      .array(pointer)
-      .max(64)
-      .optional()
-      .describe('JSON pointers to fields that are left to controllers on the target. "*" matches any item or key.'),
+    ignore: ignoreField,
     eventReason: z
       .string()
       .max(128)

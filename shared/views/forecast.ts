@@ -183,7 +183,7 @@ export async function forecast(
   const stored = await Array.fromAsync(readDeliveries(context.hub, policyId(policy)));
   const deliveries = new Map(stored.map((delivery) => [delivery.spec.key, delivery]));
   const { keys, problems, lacking } = await kind.desiredKeys(scope, context);
-  const shared = { policy, spec: policy.spec, permits: policy.status?.permits ?? [], plan: planOf(scope) };
+  const shared = { policy, spec: policy.spec, permits: policy.status?.permits ?? [], plan: planOf(scope, kind) };
   const check = trustInventory ? undefined : [...targets.keys()];
 
   const everyKey = [...new Set([...keys.keys(), ...deliveries.keys()])].sort();

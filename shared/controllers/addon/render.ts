@@ -1,25 +1,22 @@
 import type { AddonResource } from '../../api/addon.ts';
 import { type Inventory, MAX_ENTRIES } from '../../api/delivery.ts';
-import { GROUP } from '../../api/names.ts';
-import { CRD, groupKind, groupOf, type KubeObject, refOf } from '../../api/object.ts';
+import { CRD, type KubeObject, refOf } from '../../api/object.ts';
 import { type Problem, ProblemError } from '../../api/outcome.ts';
 import { choosesTarget } from '../../api/target.ts';
 import { entryId } from '../../delivery/inventory/deliveries.ts';
 import { failedWith } from '../../kube/errors.ts';
 import { problemOf } from '../../kube/problem.ts';
 import { withoutJobTtl } from '../../manifests/content.ts';
+import { inApplyOrder, isNamespacedOn, keepOf, withoutServerFields } from '../../sources/arrange.ts';
 import { copiedObjects } from '../../sources/copy.ts';
 import { chartObjects } from '../../sources/helm/source.ts';
 import { callHook } from '../../sources/hook.ts';
 import { manifestObjects } from '../../sources/manifests.ts';
 import { defaultNamespace, type RenderContext } from '../../sources/render-context.ts';
 import { InputError } from '../../support/errors.ts';
-import { valueAt } from '../../support/json.ts';
 import { truncate } from '../../support/text.ts';
-import { inApplyOrder, withoutServerFields, withPatches } from './arrange.ts';
+import { withPatches } from './arrange.ts';
 import type { Notes, TargetCondition } from './notes.ts';
-
-export const KEEP_ANNOTATION = `${GROUP}/keep`;
 
 const MAX_HOOK_CONDITIONS = 16;
 
@@ -134,12 +131,6 @@ async function objectsOf(
   return answer.objects;
 }
 
-function keepOf({ metadata: { annotations } }: KubeObject): boolean | undefined {
-  const own = annotations?.[KEEP_ANNOTATION];
-  if (own) return own !== 'false';
-  return annotations?.['helm.sh/resource-policy'] === 'keep' || undefined;
-}
-
 /** Undefined, with a gap, for a kind that the target does not serve: a guess would record the object with the wrong scope. */
 async function isNamespaced(
   object: KubeObject,
@@ -148,11 +139,9 @@ async function isNamespaced(
   rendering: Rendering,
 ): Promise<boolean | undefined> {
   try {
-    return (await reader.cluster.discovery.resource(object)).namespaced;
+    return await isNamespacedOn(reader.cluster, object, [...rendering.items, ...earlier]);
   } catch (error) {
     if (!failedWith(error, 'KindNotServed')) throw error;
-    const crd = [...rendering.items, ...earlier].find((item) => defines(item.object, object));
-    if (crd) return valueAt(crd.object, 'spec', 'scope') === 'Namespaced';
     reader.dependOn({
       apiVersion: object.apiVersion,
       kind: object.kind,
@@ -163,12 +152,4 @@ async function isNamespaced(
     rendering.partial = true;
     return undefined;
   }
-}
-
-function defines(crd: KubeObject, object: KubeObject): boolean {
-  return (
-    groupKind(crd) === groupKind(CRD) &&
-    valueAt(crd, 'spec', 'group') === groupOf(object) &&
-    valueAt(crd, 'spec', 'names', 'kind') === object.kind
-  );
 }

@@ -41,7 +41,7 @@ export async function reconcileKey<Spec extends DeliveringSpec>(
   const [policy] = parseValid(definition, [object]);
   if (!policy || kind.suspended(policy.spec) || !object.metadata.finalizers?.includes(POLICY_FINALIZER)) return [];
   const scope = scopeOf(policy, targets.values());
-  const plan = await context.once(`plan/${definition.kind}/${name}`, async () => planOf(scope));
+  const plan = await context.once(`plan/${definition.kind}/${name}`, async () => planOf(scope, kind));
   const desired = await desiredStateOrProblem(kind, scope, { key: message.key, delivery }, context);
   const permits = policy.status?.permits ?? [];
   const outcome = [

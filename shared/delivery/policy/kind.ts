@@ -49,6 +49,8 @@ export type PolicyKind<Spec extends DeliveringSpec> = Readonly<{
   ): Promise<DesiredState>;
   /** Watches for what the policy's keys depend on. */
   inputWatches(scope: Scope<Spec>, configuration: Configuration): readonly Watch[];
+  /** What else decides every key's copies, beyond the spec and the targets. A change to it queues them all. */
+  planInputs?(scope: Scope<Spec>): unknown;
   /** Where to watch for drift. */
   copyScopes(policy: Policy<Spec>): readonly CopyScope[];
   /** Whether changes to a copy's status matter. They always do under a rollout. */
@@ -86,14 +88,16 @@ export async function unservedState(
 }
 
 /** Changes with the policy's spec and with anything about its targets that could change a copy. */
-export function planOf({ policy, chosen }: Scope<DeliveringSpec>): string {
+export function planOf<Spec extends DeliveringSpec>(scope: Scope<Spec>, kind?: PolicyKind<Spec>): string {
+  const { policy, chosen } = scope;
+  const inputs = kind?.planInputs ? [kind.planInputs(scope)] : [];
   const targets = chosen.map(({ metadata, status }) => [
     metadata.name,
     metadata.uid,
     metadata.labels,
     status?.clusterId,
   ]);
-  return shortHash([policy.metadata.uid, policy.metadata.generation, targets], 12);
+  return shortHash([policy.metadata.uid, policy.metadata.generation, targets, ...inputs], 12);
 }
 
 /** Targets that the policy names, but that do not exist yet. */

@@ -38,7 +38,7 @@ async function reconcilePolicy<Spec extends DeliveringSpec>(
   { object: policy, message, context, finalizerAdded }: ReconcileRequest<Policy<Spec>>,
 ): Promise<ReconcileResult<PolicyStatus>> {
   const scope = scopeOf(policy, (await context.targets()).values());
-  const plan = planOf(scope);
+  const plan = planOf(scope, kind);
   const suspended = kind.suspended(policy.spec);
   const queue = async (keys: readonly string[]): Promise<void> => {
     const messages = [...new Set(keys)].map((key) => ({ controller: kind.keyController, key, replay: message.replay }));
