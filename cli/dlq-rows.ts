@@ -10,6 +10,7 @@ import { rowsOf } from '../shared/delivery/inventory/summary.ts';
 import type { Cluster } from '../shared/kube/cluster.ts';
 import { ignoring } from '../shared/kube/errors.ts';
 import type { DeadLetter } from '../shared/queue/dead-letters.ts';
+import { getOrInsert } from '../shared/support/maps.ts';
 
 /** How a key stands on the hub now. */
 export const KEY_STATES = ['failing', 'waiting', 'succeeded', 'gone', 'unknown', 'unreadable'] as const;
@@ -48,11 +49,10 @@ const EXHAUSTED = 'RetriesExhausted';
 /** Groups letters by key, oldest first, with what the hub says about each. */
 export async function describeDeadLetters(hub: Cluster, letters: readonly DeadLetter[]): Promise<DeadRow[]> {
   const policies = new Map<string, Promise<Policy | undefined>>();
-  const readPolicy = (definition: Definition, name: string): Promise<Policy | undefined> => {
-    const id = `${definition.kind}/${name}`;
-    if (!policies.has(id)) policies.set(id, hub.get<Policy>({ ...definition, name }).catch(ignoring('KindNotServed')));
-    return policies.get(id) as Promise<Policy | undefined>;
-  };
+  const readPolicy = (definition: Definition, name: string): Promise<Policy | undefined> =>
+    getOrInsert(policies, `${definition.kind}/${name}`, () =>
+      hub.get<Policy>({ ...definition, name }).catch(ignoring('KindNotServed')),
+    );
   const oldestFirst = letters.toSorted((a, b) => a.sentAt - b.sentAt);
   return pLimit(16).map(Map.groupBy(oldestFirst, ({ group }) => group).values(), async (group) => {
     const { message, fault, body, sentAt } = group[0] as DeadLetter;

@@ -1,4 +1,3 @@
-import { createInterface } from 'node:readline';
 import { type Command, Option } from 'commander';
 import * as z from 'zod';
 import { DeadLetters } from '../shared/queue/dead-letters.ts';
@@ -9,7 +8,7 @@ import { type DeadFilter, type DeadRow, describeDeadLetters, KEY_STATES, matches
 import { checked } from './support/arguments.ts';
 import { openHub } from './support/hub.ts';
 import { interruption } from './support/interrupt.ts';
-import { confirm, isInteractive, type OutputOptions, outputOption, print, printJson, table } from './support/output.ts';
+import { confirm, type OutputOptions, outputOption, print, printJson, table } from './support/output.ts';
 import { openQueue } from './support/queue.ts';
 
 /** The keys that match the filters, whose letters are held until the action ends. */
@@ -105,18 +104,10 @@ async function replay(all: Chosen, options: OutputOptions & { dryRun?: true; rat
     );
 }
 
-async function agrees(question: string, signal: AbortSignal): Promise<boolean> {
-  if (isInteractive()) return confirm(question);
-  note(`${question} [y/N]`);
-  const lines = createInterface({ input: process.stdin, signal });
-  for await (const line of lines) return /^y(es)?$/i.test(line.trim());
-  return false;
-}
-
 async function purge(chosen: Chosen, { yes }: { yes?: true }): Promise<void> {
   show(chosen);
   if (chosen.rows.length === 0) return;
-  if (!yes && !(await agrees(`Delete the dead letters of ${countOf(chosen.rows.length, 'key')}?`, chosen.signal))) {
+  if (!yes && !(await confirm(`Delete the dead letters of ${countOf(chosen.rows.length, 'key')}?`, chosen.signal))) {
     throw new Error('nothing was deleted; answer yes, or pass --yes');
   }
   const done = await purgeDeadLetters(drainOptions(chosen, 'Purged'));

@@ -1,4 +1,3 @@
-import { GetQueueAttributesCommand } from '@aws-sdk/client-sqs';
 import { crdOf } from '../infra/kubernetes/crd.ts';
 import { SERVICE_ACCOUNT } from '../infra/kubernetes/rbac.ts';
 import { definitions } from '../shared/api/index.ts';
@@ -9,6 +8,7 @@ import { SYNC } from '../shared/api/sync.ts';
 import { TARGET } from '../shared/api/target.ts';
 import type { Cluster } from '../shared/kube/cluster.ts';
 import { ignoring } from '../shared/kube/errors.ts';
+import type { QueueUrls } from '../shared/queue/queue.ts';
 import { sameJson, valueAt } from '../shared/support/json.ts';
 import { countOf, listSome } from '../shared/support/text.ts';
 import { policyRows } from '../shared/views/overview.ts';
@@ -69,14 +69,10 @@ export async function checkWatcher(hub: Cluster): Promise<Observation> {
 
 export async function checkQueues(hub: Cluster): Promise<Observation> {
   try {
-    const { client, urls } = await openQueue(hub);
-    const depth = async (QueueUrl: string): Promise<number> => {
-      const counts = ['', 'NotVisible', 'Delayed'] as const;
-      const AttributeNames = counts.map((count) => `ApproximateNumberOfMessages${count}` as const);
-      const { Attributes = {} } = await client.send(new GetQueueAttributesCommand({ QueueUrl, AttributeNames }));
-      return AttributeNames.reduce((sum, name) => sum + Number(Attributes[name] ?? 0), 0);
-    };
-    const [work, wait, dead] = await Promise.all([depth(urls.work), depth(urls.wait), depth(urls.dead)]);
+    const queue = await openQueue(hub);
+    const depth = (name: keyof QueueUrls): Promise<number> =>
+      queue.depth(name).then(({ available, hidden, delayed }) => available + hidden + delayed);
+    const [work, wait, dead] = await Promise.all([depth('work'), depth('wait'), depth('dead')]);
     const message = `${work} queued, ${countOf(wait, 'timer')}, ${countOf(dead, 'dead letter')}`;
     const fix = 'see "kubeferry dlq list", mend the causes, then run "kubeferry dlq replay"';
     return dead > 0 ? warning('queues', message, fix) : ok('queues', message);

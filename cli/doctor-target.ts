@@ -11,8 +11,18 @@ import { credentialsRef, type Fleet } from '../shared/fleet/fleet.ts';
 import { clusterIdOf } from '../shared/fleet/installation.ts';
 import type { Cluster } from '../shared/kube/cluster.ts';
 import { ignoring } from '../shared/kube/errors.ts';
+import { getOrInsert } from '../shared/support/maps.ts';
 import { listSome } from '../shared/support/text.ts';
-import { accessTo, connectionFault, fault, isAllowed, type Observation, ok, warning } from './doctor-check.ts';
+import {
+  type Access,
+  accessTo,
+  connectionFault,
+  fault,
+  isAllowed,
+  type Observation,
+  ok,
+  warning,
+} from './doctor-check.ts';
 
 export type Need = CopyScope & Readonly<{ verbs: readonly string[] }>;
 
@@ -36,11 +46,8 @@ export async function needsByTarget(hub: Cluster, targets: readonly Target[]): P
 
 async function checkPermissions(cluster: Cluster, needs: readonly Need[]): Promise<Observation[]> {
   const answers = new Map<string, Promise<boolean>>();
-  const allowed = (access: Parameters<typeof isAllowed>[1]): Promise<boolean> => {
-    const id = JSON.stringify(access);
-    if (!answers.has(id)) answers.set(id, isAllowed(cluster, access));
-    return answers.get(id) as Promise<boolean>;
-  };
+  const allowed = (access: Access): Promise<boolean> =>
+    getOrInsert(answers, JSON.stringify(access), () => isAllowed(cluster, access));
   const unserved = new Set<string>();
   const denied = await pLimit(4).map(needs, async ({ verbs, namespace, ...kind }) => {
     const access = await accessTo(cluster, kind).catch(ignoring('KindNotServed'));

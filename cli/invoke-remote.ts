@@ -2,6 +2,7 @@ import { InvokeCommand, LambdaClient } from '@aws-sdk/client-lambda';
 import { clientSettings } from '../infra/local/sqs-client.ts';
 import { awsClientSettings } from '../shared/support/aws.ts';
 import { messageOf } from '../shared/support/errors.ts';
+import { tryParseJson } from '../shared/support/json.ts';
 import { plain } from './support/output.ts';
 
 /** A little over the longest that Lambda lets a function run. */
@@ -34,9 +35,6 @@ export async function invokeRemotely(name: string, event: unknown, endpoint?: st
   for (const line of log.split('\n').filter(Boolean)) process.stderr.write(`${plain(line)}\n`);
   const reply = Buffer.from(Payload).toString();
   if (FunctionError) throw new Error(`${name} failed: ${reply}`);
-  try {
-    return JSON.parse(reply || 'null');
-  } catch {
-    return reply;
-  }
+  const json = tryParseJson(reply || 'null');
+  return json === undefined ? reply : json;
 }

@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import * as z from 'zod';
 import { InputError } from '../shared/support/errors.ts';
-import { valueAt } from '../shared/support/json.ts';
+import { tryParseJson, valueAt } from '../shared/support/json.ts';
 import { countOf } from '../shared/support/text.ts';
 import { checked, httpUrl } from './support/arguments.ts';
 import { readUserFile } from './support/files.ts';
@@ -12,12 +12,9 @@ import { printJson } from './support/output.ts';
 type InvokeOptions = LogOptions & Readonly<{ event: string; deployed?: true; endpoint?: string; timeout: number }>;
 
 function readEvent(path: string): unknown {
-  const text = new TextDecoder().decode(readUserFile(path));
-  try {
-    return JSON.parse(text);
-  } catch {
-    throw new InputError('InvalidEvent', `${path} is not JSON; examples/events has events to start from`);
-  }
+  const event = tryParseJson(new TextDecoder().decode(readUserFile(path)));
+  if (event !== undefined) return event;
+  throw new InputError('InvalidEvent', `${path} is not JSON; examples/events has events to start from`);
 }
 
 async function call(name: string, options: InvokeOptions, command: Command): Promise<unknown> {

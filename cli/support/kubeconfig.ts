@@ -3,6 +3,7 @@ import type { RequestOptions } from 'node:https';
 import { homedir } from 'node:os';
 import { delimiter, dirname, join, resolve } from 'node:path';
 import type { KubeConfig } from '@kubernetes/client-node';
+import { kubeconfigDocument } from '../../shared/fleet/kubeconfig-text.ts';
 import type { Endpoint } from '../../shared/kube/endpoint.ts';
 import { readDocuments } from '../../shared/manifests/yaml/read.ts';
 import { cached } from '../../shared/support/async.ts';
@@ -106,31 +107,22 @@ export function selfContained(config: KubeConfig): string {
   const embedded = (data?: string, file?: string): string | undefined =>
     data ?? (file ? readUserFile(file).toString('base64') : undefined);
   const tokenFile = user?.authProvider?.name === 'tokenFile' ? user.authProvider.config.tokenFile : undefined;
-  const name = 'target';
-  const server = {
+  const document = kubeconfigDocument({
+    name: 'target',
     server: cluster?.server,
-    'certificate-authority-data': embedded(cluster?.caData, cluster?.caFile),
-    'insecure-skip-tls-verify': cluster?.skipTLSVerify || undefined,
-    'tls-server-name': cluster?.tlsServerName,
-    'proxy-url': cluster?.proxyUrl,
-  };
-  const login = {
+    caData: embedded(cluster?.caData, cluster?.caFile),
+    insecure: cluster?.skipTLSVerify || undefined,
+    serverName: cluster?.tlsServerName,
+    proxyUrl: cluster?.proxyUrl,
     token: tokenFile ? readFileSync(tokenFile, 'utf8') : user?.token,
     username: user?.username,
     password: user?.password,
     as: user?.impersonateUser,
-    'client-certificate-data': embedded(user?.certData, user?.certFile),
-    'client-key-data': embedded(user?.keyData, user?.keyFile),
-    // Kept only so that they are refused with the usual words.
+    certData: embedded(user?.certData, user?.certFile),
+    keyData: embedded(user?.keyData, user?.keyFile),
+    // These are passed on only so that `endpointFromKubeconfig` refuses them with its usual error.
     exec: user?.exec,
-    'auth-provider': tokenFile ? undefined : user?.authProvider,
-  };
-  return JSON.stringify({
-    apiVersion: 'v1',
-    kind: 'Config',
-    'current-context': name,
-    contexts: [{ name, context: { cluster: name, user: name } }],
-    clusters: [{ name, cluster: server }],
-    users: [{ name, user: login }],
+    authProvider: tokenFile ? undefined : user?.authProvider,
   });
+  return JSON.stringify(document);
 }

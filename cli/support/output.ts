@@ -39,11 +39,12 @@ export function isInteractive(): boolean {
   return Boolean(process.stdin.isTTY && process.stderr.isTTY);
 }
 
-export async function confirm(question: string): Promise<boolean> {
-  const terminal = createInterface({ input: process.stdin, output: process.stderr });
-  try {
-    return /^y(es)?$/i.test((await terminal.question(`${question} [y/N] `).catch(() => '')).trim());
-  } finally {
-    terminal.close();
-  }
+/** Asks on standard error, and reads one line of standard input. The end of the input, or the signal, means no. */
+export async function confirm(question: string, signal?: AbortSignal): Promise<boolean> {
+  const output = isInteractive() ? process.stderr : undefined;
+  if (!output) process.stderr.write(`${question} [y/N]\n`);
+  using lines = createInterface({ input: process.stdin, output, prompt: `${question} [y/N] `, signal });
+  lines.prompt();
+  for await (const line of lines) return /^y(es)?$/i.test(line.trim());
+  return false;
 }

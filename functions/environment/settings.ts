@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import { describeIssues } from '../../shared/api/schema.ts';
 import type { QueueUrls } from '../../shared/queue/queue.ts';
+import { tryParseJson } from '../../shared/support/json.ts';
 
 const hub = z.union([
   z.strictObject({ secret: z.string().min(1) }),
@@ -28,19 +29,15 @@ export function queueUrls(): QueueUrls {
 }
 
 export function hookFunctions(): Record<string, string> {
-  try {
-    return z.record(z.string(), z.string()).parse(JSON.parse(process.env.KUBEFERRY_HOOKS || '{}'));
-  } catch {
-    throw new Error('KUBEFERRY_HOOKS must be JSON that maps each hook to its function: {"NAME": "ARN"}');
-  }
+  const { data } = z.record(z.string(), z.string()).safeParse(tryParseJson(process.env.KUBEFERRY_HOOKS || '{}'));
+  if (data) return data;
+  throw new Error('KUBEFERRY_HOOKS must be JSON that maps each hook to its function: {"NAME": "ARN"}');
 }
 
 export function hubSetting(): HubSetting {
-  const text = required('KUBEFERRY_HUB');
-  try {
-    return hub.parse(JSON.parse(text));
-  } catch (error) {
-    const cause = error instanceof z.ZodError ? describeIssues(error) : 'it is not JSON';
-    throw new Error(`KUBEFERRY_HUB must be {"secret": NAME} or {"eks": {"name": NAME, "region": REGION}} (${cause})`);
-  }
+  const json = tryParseJson(required('KUBEFERRY_HUB'));
+  const { data, error } = hub.safeParse(json);
+  if (data) return data;
+  const cause = json === undefined ? 'it is not JSON' : describeIssues(error);
+  throw new Error(`KUBEFERRY_HUB must be {"secret": NAME} or {"eks": {"name": NAME, "region": REGION}} (${cause})`);
 }

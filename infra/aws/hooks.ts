@@ -1,11 +1,9 @@
-import { existsSync, readdirSync } from 'node:fs';
-import { extname, join } from 'node:path';
 import { Duration, Stack } from 'aws-cdk-lib';
 import { PolicyStatement } from 'aws-cdk-lib/aws-iam';
 import type { IFunction } from 'aws-cdk-lib/aws-lambda';
 import { Construct } from 'constructs';
 import { HOOK_TIMEOUT_SECONDS, hookName } from '../../shared/api/hook.ts';
-import { FUNCTIONS_DIRECTORY } from './bundle.ts';
+import { builtInHooks as builtInHookFiles } from '../local/hook-files.ts';
 import { SettingError } from './check-props.ts';
 import { BundledFunction, type FunctionDefaults } from './function.ts';
 import type { KubeferryProps } from './props.ts';
@@ -45,12 +43,8 @@ export function connectHooks(
   return hooks;
 }
 
-const INDEX = `index${extname(import.meta.filename)}`;
-
 function checkNames(builtIn: readonly string[], own: readonly string[]): void {
-  // Not globSync: a user's CDK app may run on Node 20.
-  const hooks = join(FUNCTIONS_DIRECTORY, 'hooks');
-  const known = readdirSync(hooks).filter((name) => existsSync(join(hooks, name, INDEX)));
+  const known = Object.keys(builtInHookFiles());
   const unknown = builtIn.find((name) => !known.includes(name));
   if (unknown)
     throw new SettingError(`there is no built-in hook ${unknown}; builtInHooks may name ${known.join(', ')}`);

@@ -12,18 +12,15 @@ export interface Credentials {
   readonly paths: Readonly<Record<'cert' | 'key' | 'serviceAccountKey' | 'tokens', string>>;
 }
 
-const OPENSSL_CONFIG = `
-[req]
-prompt = no
-distinguished_name = subject
-x509_extensions = extensions
-[subject]
-CN = kubeferry-local
-[extensions]
-basicConstraints = critical, CA:TRUE
-subjectKeyIdentifier = hash
-subjectAltName = IP:127.0.0.1, DNS:localhost
-`;
+/** No configuration file is read, so that the machine's own openssl.cnf cannot add to the certificate. */
+const CERTIFICATE = [
+  ['-config', '/dev/null'],
+  ['-days', '365'],
+  ['-subj', '/CN=kubeferry-local'],
+  ['-addext', 'basicConstraints = critical, CA:TRUE'],
+  ['-addext', 'subjectKeyIdentifier = hash'],
+  ['-addext', 'subjectAltName = IP:127.0.0.1, DNS:localhost'],
+].flat();
 
 /** Writes one cluster's keys into `directory`. No two clusters share any, so mixed-up credentials fail as they should. */
 export async function createCredentials(bin: string, directory: string): Promise<Credentials> {
@@ -33,17 +30,15 @@ export async function createCredentials(bin: string, directory: string): Promise
     serviceAccountKey: join(directory, 'service-account.key'),
     tokens: join(directory, 'tokens.csv'),
   };
-  const config = join(directory, 'openssl.cnf');
   const key = privateKey();
   const adminToken = randomBytes(24).toString('hex');
   await Promise.all([
-    writeFile(config, OPENSSL_CONFIG),
     writeFile(paths.key, key),
     writeFile(paths.serviceAccountKey, privateKey()),
     writeFile(paths.tokens, `${adminToken},admin,admin,system:masters\n`),
   ]);
   // Node cannot issue certificates; this is the toolchain's openssl, not the system's.
-  const args = ['req', '-x509', '-new', '-days', '365', '-config', config, '-key', paths.key, '-out', paths.cert];
+  const args = ['req', '-x509', '-new', ...CERTIFICATE, '-key', paths.key, '-out', paths.cert];
   await promisify(execFile)(join(bin, 'openssl'), args);
   return { cert: await readFile(paths.cert, 'utf8'), key, adminToken, paths };
 }

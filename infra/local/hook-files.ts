@@ -1,13 +1,15 @@
-import { globSync, statSync } from 'node:fs';
-import { basename, dirname, extname, join, resolve } from 'node:path';
+import { existsSync, readdirSync, statSync } from 'node:fs';
+import { extname, join, resolve } from 'node:path';
 import { hookName } from '../../shared/api/hook.ts';
 import { InputError } from '../../shared/support/errors.ts';
 
 /** The file of each hook that comes with kubeferry, by name. */
 export function builtInHooks(): Record<string, string> {
-  const cwd = join(import.meta.dirname, '..', '..', 'functions', 'hooks');
-  const files = globSync(`*/index${extname(import.meta.filename)}`, { cwd }).sort();
-  return Object.fromEntries(files.map((file) => [basename(dirname(file)), join(cwd, file)]));
+  const hooks = join(import.meta.dirname, '..', '..', 'functions', 'hooks');
+  const fileOf = (name: string): string => join(hooks, name, `index${extname(import.meta.filename)}`);
+  // This avoids globSync, because a user's CDK app may run on Node 20.
+  const names = readdirSync(hooks).filter((name) => existsSync(fileOf(name)));
+  return Object.fromEntries(names.sort().map((name) => [name, fileOf(name)]));
 }
 
 /** Reads the values of `--hook NAME=FILE`. */

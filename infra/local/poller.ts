@@ -1,4 +1,3 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import {
   DeleteMessageBatchCommand,
   GetQueueAttributesCommand,
@@ -6,6 +5,7 @@ import {
   ReceiveMessageCommand,
   type SQSClient,
 } from '@aws-sdk/client-sqs';
+import { pause } from '../../shared/support/async.ts';
 import { invoke, type SqsHandler } from './invocation.ts';
 
 export interface PollerOptions {
@@ -45,14 +45,14 @@ export function startPoller(options: PollerOptions): Poller {
 
   /** Tries until the call succeeds, or returns undefined once the poller is stopping. */
   async function persist<T>(call: () => Promise<T>): Promise<T | undefined> {
-    for (let pause = FIRST_RETRY_MS; ; pause = Math.min(pause * 2, LONGEST_RETRY_MS)) {
+    for (let delay = FIRST_RETRY_MS; ; delay = Math.min(delay * 2, LONGEST_RETRY_MS)) {
       try {
         return await call();
       } catch (error) {
         if (stopping.signal.aborted) return undefined;
         onError(error);
       }
-      await sleep(pause, undefined, { signal: stopping.signal }).catch(() => {});
+      await pause(delay, stopping.signal);
     }
   }
 
@@ -72,7 +72,6 @@ export function startPoller(options: PollerOptions): Poller {
       MaxNumberOfMessages: BATCH_SIZE,
       WaitTimeSeconds: LONG_POLL_SECONDS,
       MessageSystemAttributeNames: ['All'],
-      MessageAttributeNames: ['All'],
     });
     return (await client.send(command, untilStopped(LONG_POLL_SECONDS * 1000 + REQUEST_TIMEOUT_MS))).Messages;
   }

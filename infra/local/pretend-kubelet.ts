@@ -4,7 +4,7 @@ import { NODE, type Node, POD, type Pod } from '../../shared/controllers/virtual
 import type { Cluster } from '../../shared/kube/cluster.ts';
 import { ignoring } from '../../shared/kube/errors.ts';
 import { messageOf } from '../../shared/support/errors.ts';
-import type { Logger } from '../../shared/support/telemetry.ts';
+import { type Logger, noMetrics } from '../../shared/support/telemetry.ts';
 import { Stream } from '../../shared/watch/stream.ts';
 import { WATCHER_TIMING } from '../../shared/watch/watcher.ts';
 
@@ -39,16 +39,10 @@ export async function startPretendKubelet(cluster: Cluster, options: PretendKube
     const patch = { metadata: { resourceVersion }, status: runningStatus(pod, ++started) };
     return cluster.patch(refOf(pod), patch, { type: 'strategic', subresource: 'status' });
   };
-  const nothing = (): void => {};
   const stream = new Stream(
     { ...POD, fieldSelector: fieldEquals('spec.nodeName', name) },
     {
       cluster: async () => cluster,
-      wantsItems: () => true,
-      beginList: nothing,
-      endList: nothing,
-      changed: nothing,
-      room: async () => {},
       event(pod, type) {
         if (type === 'DELETED' || ignores?.(pod as Pod)) return;
         // After a conflict, the newer version is on its way.
@@ -57,7 +51,7 @@ export async function startPretendKubelet(cluster: Cluster, options: PretendKube
           .catch((error) => log.warn('the pretend kubelet failed', { error: messageOf(error) }));
       },
     },
-    { timing: WATCHER_TIMING, log, metrics: { record: nothing } },
+    { timing: WATCHER_TIMING, log, metrics: noMetrics },
   );
   return { [Symbol.dispose]: () => stream.stop() };
 }

@@ -1,10 +1,9 @@
-import { valueAt } from '../support/json.ts';
 import { HOOK_VERSION, type HookAction, type HookReply, type HookRequest, hookRequest } from './hook.ts';
-import type { KubeObject } from './object.ts';
+import { dataOf, type KubeObject } from './object.ts';
 import { describeIssues } from './schema.ts';
 
 export type { HookAction, HookReply, HookRequest, KubeObject };
-export { HOOK_VERSION };
+export { dataOf, HOOK_VERSION };
 
 export type NotApplicable = Readonly<{ result: 'NotApplicable'; reason: string; message: string }>;
 
@@ -39,13 +38,6 @@ export class HookFailure extends Error {
 /** The hook looked, and there is nothing for it on this target. Throw instead if it could not look. */
 export function notApplicable(reason: string, message: string): NotApplicable {
   return { result: 'NotApplicable', reason, message };
-}
-
-/** The text under a key of a Secret or a ConfigMap. */
-export function dataOf(object: KubeObject | undefined, key: string): string | undefined {
-  const value = valueAt(object, 'data', key);
-  if (typeof value !== 'string') return undefined;
-  return object?.kind === 'Secret' ? Buffer.from(value, 'base64').toString() : value;
 }
 
 /** Makes a Lambda handler that checks the request and puts the answer in the contract's form. */

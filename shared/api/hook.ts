@@ -14,7 +14,7 @@ export const hookName = z
   .max(40)
   .regex(/^[a-z]([-a-z0-9]*[a-z0-9])?$/, 'must be lower-case letters, digits and "-", starting with a letter');
 
-export const hookInput = z.object({
+const hookInput = z.object({
   ...kindFields,
   namespace: namespaceName.optional().describe('Its namespace, if the kind has one.'),
   name: objectName.describe('Its name.'),

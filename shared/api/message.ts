@@ -1,8 +1,9 @@
 import * as z from 'zod';
 import { InputError } from '../support/errors.ts';
+import { tryParseJson } from '../support/json.ts';
 import { describeIssues } from './schema.ts';
 
-export const MESSAGE_FORMAT = 1;
+const MESSAGE_FORMAT = 1;
 
 /** Above any key that is made of Kubernetes names. */
 export const MAX_KEY_LENGTH = 2048;
@@ -50,12 +51,8 @@ export function encodeMessage(message: Message): string {
 }
 
 export function decodeMessage(text: string): Message {
-  let json: unknown;
-  try {
-    json = JSON.parse(text);
-  } catch {
-    throw new InputError('UnreadableMessage', 'the message is not JSON');
-  }
+  const json = tryParseJson(text);
+  if (json === undefined) throw new InputError('UnreadableMessage', 'the message is not JSON');
   const parsed = body.safeParse(json);
   if (!parsed.success) throw new InputError('UnreadableMessage', describeIssues(parsed.error));
   const { v: _format, ...message } = parsed.data;

@@ -1,3 +1,5 @@
+import { valueAt } from '../support/json.ts';
+
 export type Labels = Record<string, string>;
 
 export type OwnerReference = {
@@ -59,8 +61,15 @@ export function groupKind(kind: Kind): string {
   return group ? `${kind.kind}.${group}` : kind.kind;
 }
 
-/** On an object that is no Secret but may hold a value from one. */
-export const CONFIDENTIAL_ANNOTATION = 'kubeferry.dev/confidential';
+/** The text under a key of a Secret or a ConfigMap. */
+export function dataOf(object: KubeObject | undefined, key: string): string | undefined {
+  const value = valueAt(object, 'data', key);
+  if (typeof value !== 'string') return undefined;
+  return object?.kind === 'Secret' ? Buffer.from(value, 'base64').toString() : value;
+}
+
+/** Marks an object that is not a Secret but may hold a value taken from one. */
+const CONFIDENTIAL_ANNOTATION = 'kubeferry.dev/confidential';
 
 /** Whether the object's values must stay out of plans and errors. */
 export function isConfidential(object: Partial<KubeObject> | undefined): boolean {

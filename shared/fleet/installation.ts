@@ -1,10 +1,9 @@
 import { randomBytes } from 'node:crypto';
 import { SYSTEM_NAMESPACE } from '../api/names.ts';
-import { type KubeObject, NAMESPACE, type ObjectRef, SECRET } from '../api/object.ts';
+import { dataOf, type KubeObject, NAMESPACE, type ObjectRef, SECRET } from '../api/object.ts';
 import type { Cluster } from '../kube/cluster.ts';
 import { ignoring, KubeError } from '../kube/errors.ts';
 import { InputError } from '../support/errors.ts';
-import { valueAt } from '../support/json.ts';
 
 /** `id` marks our copies. `digestKey` keys the digests of their content. */
 export type Installation = Readonly<{ id: string; digestKey: string }>;
@@ -36,8 +35,9 @@ export async function ensureInstallation(hub: Cluster, id?: string): Promise<Ins
 }
 
 export function installationIn(secret: KubeObject): Installation {
-  const read = (key: string): string => Buffer.from(String(valueAt(secret, 'data', key) ?? ''), 'base64').toString();
-  if (read('id') && read('digestKey')) return { id: read('id'), digestKey: read('digestKey') };
+  const id = dataOf(secret, 'id');
+  const digestKey = dataOf(secret, 'digestKey');
+  if (id && digestKey) return { id, digestKey };
   const message = `Secret ${SYSTEM_NAMESPACE}/${secret.metadata.name} lacks "id" or "digestKey"; restore it, or delete it to start anew`;
   throw new InputError('InvalidInstallation', message);
 }

@@ -2,6 +2,7 @@ import { GROUP } from '../api/names.ts';
 import { groupOf, type Kind } from '../api/object.ts';
 import { kindFields } from '../api/schema.ts';
 import { InputError } from '../support/errors.ts';
+import { getOrInsert } from '../support/maps.ts';
 import type { Connection } from './connection.ts';
 import { ignoring, KubeError } from './errors.ts';
 
@@ -72,8 +73,7 @@ export class Discovery {
   }
 
   #load(apiVersion: string): Promise<void> {
-    const loading =
-      this.#loading.get(apiVersion) ??
+    return getOrInsert(this.#loading, apiVersion, () =>
       this.#get<ResourceList>(apiPath(checked(apiVersion)))
         .then(({ resources }) => {
           for (const { name, kind, namespaced } of resources) {
@@ -82,9 +82,8 @@ export class Discovery {
             this.#known.set(`${apiVersion}/${kind}`, { plural: name, namespaced, hasStatus });
           }
         }, ignoring('KindNotServed'))
-        .finally(() => this.#loading.delete(apiVersion));
-    this.#loading.set(apiVersion, loading);
-    return loading;
+        .finally(() => this.#loading.delete(apiVersion)),
+    );
   }
 
   #get<T>(path: string): Promise<T> {

@@ -1,7 +1,6 @@
 import {
   ChangeMessageVisibilityBatchCommand,
   DeleteMessageBatchCommand,
-  GetQueueAttributesCommand,
   ReceiveMessageCommand,
   type Message as SqsMessage,
 } from '@aws-sdk/client-sqs';
@@ -43,17 +42,8 @@ export class DeadLetters implements AsyncDisposable {
   }
 
   /** Approximate. Before the first `take`, `hidden` counts what someone else holds. */
-  async count(): Promise<{ available: number; hidden: number }> {
-    const { Attributes = {} } = await this.#queue.client.send(
-      new GetQueueAttributesCommand({
-        QueueUrl: this.#queue.urls.dead,
-        AttributeNames: ['ApproximateNumberOfMessages', 'ApproximateNumberOfMessagesNotVisible'],
-      }),
-    );
-    return {
-      available: Number(Attributes.ApproximateNumberOfMessages ?? 0),
-      hidden: Number(Attributes.ApproximateNumberOfMessagesNotVisible ?? 0),
-    };
+  count(): Promise<{ available: number; hidden: number }> {
+    return this.#queue.depth('dead').then(({ available, hidden }) => ({ available, hidden }));
   }
 
   /** Holds at least the oldest letter of every key. */

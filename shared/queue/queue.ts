@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto';
 import {
   ChangeMessageVisibilityCommand,
   GetQueueAttributesCommand,
+  type QueueAttributeName,
   SendMessageBatchCommand,
   type SendMessageBatchRequestEntry,
   type SQSClient,
@@ -115,12 +116,24 @@ export class Queue {
     await this.client.send(new ChangeMessageVisibilityCommand(input));
   }
 
-  /** Differs for a queue that was made anew under the same URL, and so has lost its messages. */
+  /** Changes when the work queue is deleted and created again under the same URL, which loses its messages. */
   async identity(): Promise<string> {
-    const { Attributes } = await this.client.send(
-      new GetQueueAttributesCommand({ QueueUrl: this.urls.work, AttributeNames: ['CreatedTimestamp'] }),
+    return `${this.urls.work}@${(await this.#attributes('work', ['CreatedTimestamp'])).CreatedTimestamp}`;
+  }
+
+  /** The approximate number of messages in one of the queues, by state. */
+  async depth(queue: keyof QueueUrls): Promise<Record<'available' | 'hidden' | 'delayed', number>> {
+    const names = (['', 'NotVisible', 'Delayed'] as const).map(
+      (state) => `ApproximateNumberOfMessages${state}` as const,
     );
-    return `${this.urls.work}@${Attributes?.CreatedTimestamp}`;
+    const attributes = await this.#attributes(queue, names);
+    const [available = 0, hidden = 0, delayed = 0] = names.map((name) => Number(attributes[name] ?? 0));
+    return { available, hidden, delayed };
+  }
+
+  async #attributes(queue: keyof QueueUrls, AttributeNames: QueueAttributeName[]): Promise<Record<string, string>> {
+    const command = new GetQueueAttributesCommand({ QueueUrl: this.urls[queue], AttributeNames });
+    return (await this.client.send(command)).Attributes ?? {};
   }
 
   async #sendAll(QueueUrl: string, entries: readonly Entry[]): Promise<void> {

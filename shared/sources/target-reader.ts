@@ -3,6 +3,7 @@ import type { KubeObject, ObjectRef } from '../api/object.ts';
 import type { Cluster } from '../kube/cluster.ts';
 import { getOptional } from '../kube/optional.ts';
 import { canonicalJson } from '../support/json.ts';
+import { getOrInsert } from '../support/maps.ts';
 import { isOutOfService, NODE } from './nodes.ts';
 import { fewInputs } from './target-inputs.ts';
 
@@ -29,10 +30,9 @@ export class TargetReader {
     const { apiVersion, kind, namespace, name } = ref;
     this.dependOn({ ...ref, follow });
     const id = canonicalJson([apiVersion, kind, namespace, name, metadataOnly]);
-    const reading =
-      this.#reads.get(id) ?? getOptional(this.cluster, { apiVersion, kind, namespace, name }, { metadataOnly });
-    this.#reads.set(id, reading);
-    return reading;
+    return getOrInsert(this.#reads, id, () =>
+      getOptional(this.cluster, { apiVersion, kind, namespace, name }, { metadataOnly }),
+    );
   }
 
   /** The Nodes in service with these labels, counted no further than `most`. */

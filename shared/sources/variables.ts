@@ -10,7 +10,7 @@ export type Variable = Readonly<{ text: string; template?: boolean; secret?: boo
 export type Filled<T> = Readonly<{ value: T; secret: boolean }>;
 
 /** Of all that variables expand to for one target. */
-export const MAX_EXPANDED_CHARACTERS = 16 << 20;
+const MAX_EXPANDED_CHARACTERS = 16 << 20;
 const MAX_NESTING = 16;
 
 const TYPED = /^\$\{([^{}$:]+):(int|bool)\}$/;

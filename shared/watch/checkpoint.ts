@@ -3,7 +3,7 @@ import type { Cluster } from '../kube/cluster.ts';
 import { readRecord, writeRecord } from './hub-record.ts';
 
 export const CHECKPOINT_NAME = 'kubeferry-checkpoint';
-export const CHECKPOINT_FORMAT = 1;
+const CHECKPOINT_FORMAT = 1;
 
 const position = z.object({ resourceVersion: z.string(), signature: z.string(), listedAt: z.number() });
 const checkpoint = z.object({

@@ -19,8 +19,6 @@ export class ConfiguredKind {
       definition,
       {
         cluster: async () => hub,
-        wantsItems: () => true,
-        room: async () => {},
         changed: () => resolve(),
         beginList: () => {
           filling = new Map();

@@ -15,14 +15,15 @@ export type StreamTiming = Readonly<{
 
 export type StreamHandler = Readonly<{
   cluster(): Promise<Cluster>;
-  wantsItems(): boolean;
-  beginList(): void;
-  endList(): void;
+  /** False when a list is needed only for its resourceVersion. True if not given. */
+  wantsItems?(): boolean;
+  beginList?(): void;
+  endList?(): void;
   event(object: KubeObject, type: 'ADDED' | 'MODIFIED' | 'DELETED'): void;
   /** Reading pauses until this resolves. */
-  room(signal: AbortSignal): Promise<void>;
+  room?(signal: AbortSignal): Promise<void>;
   /** The stream broke after working, or works again (`error` is then undefined). */
-  changed(error?: unknown): void;
+  changed?(error?: unknown): void;
 }>;
 
 export type StreamOptions = Readonly<{ timing: StreamTiming; log: Logger; metrics: Metrics; until?: number }>;
@@ -90,18 +91,18 @@ export class Stream {
   }
 
   async #list(cluster: Cluster, signal: AbortSignal): Promise<void> {
-    const wantsItems = this.#handler.wantsItems();
-    this.#handler.beginList();
+    const wantsItems = this.#handler.wantsItems?.() ?? true;
+    this.#handler.beginList?.();
     let listed: string | undefined;
     for await (const page of cluster.pages(this.#query, wantsItems ? 200 : 1)) {
       if (signal.aborted) return;
       listed = page.resourceVersion;
       if (!wantsItems) break;
       for (const item of page.items) this.#handler.event(item, 'ADDED');
-      await this.#handler.room(signal);
+      await this.#handler.room?.(signal);
     }
     if (signal.aborted) return;
-    this.#handler.endList();
+    this.#handler.endList?.();
     this.resourceVersion = listed;
     this.#options.metrics.record('WatchLists', 1);
   }
@@ -113,7 +114,7 @@ export class Stream {
     const timeoutSeconds = Math.max(1, Math.min(watchSeconds, this.#secondsLeft()));
     const silenceMs = (timeoutSeconds + graceSeconds) * 1000;
     const onOpen = (): void => {
-      if (this.#failures > 0) this.#handler.changed();
+      if (this.#failures > 0) this.#handler.changed?.();
       this.#failures = 0;
     };
     const options = { resourceVersion, timeoutSeconds, silenceMs, signal, onOpen };
@@ -121,7 +122,7 @@ export class Stream {
       if (signal.aborted) return;
       if (type !== 'BOOKMARK') this.#handler.event(object, type);
       this.resourceVersion = object.metadata.resourceVersion;
-      await this.#handler.room(signal);
+      await this.#handler.room?.(signal);
     }
   }
 
@@ -139,7 +140,7 @@ export class Stream {
     }
     if (this.#failures === 0) {
       log.warn('a watch failed; trying again', fields);
-      this.#handler.changed(error);
+      this.#handler.changed?.(error);
     }
     const backOff = Math.min(250 * 2 ** this.#failures++, timing.longestRetrySeconds * 1000);
     const asked = failedWith(error, 'Throttled') ? (error.retryAfterSeconds ?? 0) * 1000 : 0;

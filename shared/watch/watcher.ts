@@ -87,11 +87,9 @@ export async function startWatcher(options: WatcherOptions): Promise<Watcher> {
   }
 
   async function every(seconds: number, step: () => Promise<void> | void): Promise<void> {
-    for (
+    for (;;) {
       await pause(seconds * 1000, stopping.signal);
-      !stopping.signal.aborted;
-      await pause(seconds * 1000, stopping.signal)
-    ) {
+      if (stopping.signal.aborted) return;
       await attempt(step);
     }
   }

@@ -4,7 +4,7 @@ import https from 'node:https';
 import { getCACertificates } from 'node:tls';
 import type * as z from 'zod';
 import { HookFailure } from '../../../shared/api/define-hook.ts';
-import { valueAt } from '../../../shared/support/json.ts';
+import { tryParseJson, valueAt } from '../../../shared/support/json.ts';
 
 const MAX_REPLY_BYTES = 4 << 20;
 
@@ -50,11 +50,9 @@ export async function request<T>(call: Call<T>, access: Access): Promise<{ data:
   }
   // Keystone lists its versions with a 300.
   if (statusCode > 300) throw unavailable(`${service} answered with HTTP ${statusCode}`);
-  try {
-    return { data: call.reply.parse(JSON.parse(text)), headers };
-  } catch {
-    throw unavailable(`the answer of ${service} is not what its API describes`);
-  }
+  const reply = call.reply.safeParse(tryParseJson(text));
+  if (reply.success) return { data: reply.data, headers };
+  throw unavailable(`the answer of ${service} is not what its API describes`);
 }
 
 async function exchange(

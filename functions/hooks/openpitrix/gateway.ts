@@ -16,7 +16,7 @@ const refusal = z.object({ details: z.array(z.object({ error_name: z.string().op
 const token = z.object({ access_token: z.string().regex(/^[\w.~+/=-]+$/) });
 
 /** The gateway said no. Its error texts are localised and can quote a kubeconfig, so only the name is used. */
-export class Refused extends HookFailure {
+class Refused extends HookFailure {
   readonly errorName: string | undefined;
 
   constructor({ method, path }: Request, status: number, body: unknown) {

@@ -1,7 +1,7 @@
 import { readdir, readFile, stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { type ChartSource, chartHubRef, chartSource } from '../../api/chart.ts';
-import { describeRef, type KubeObject, refOf } from '../../api/object.ts';
+import { dataOf, describeRef, type KubeObject, refOf } from '../../api/object.ts';
 import { ProblemError, waiting } from '../../api/outcome.ts';
 import { describeIssues } from '../../api/schema.ts';
 import type { Cluster } from '../../kube/cluster.ts';
@@ -10,7 +10,7 @@ import { valueAt } from '../../support/json.ts';
 import { listSome, truncate } from '../../support/text.ts';
 import type { HelmOutput, HelmWorkspace } from './process.ts';
 
-export const MAX_CHART_BYTES = 8 << 20;
+const MAX_CHART_BYTES = 8 << 20;
 
 /** A packaged chart, and what to call it in errors. */
 export type Chart = Readonly<{ label: string; archive: Uint8Array }>;
@@ -50,8 +50,9 @@ function archiveIn(object: KubeObject, key: string | undefined): Chart {
 }
 
 function credentialsIn(secret: KubeObject): RemoteChart['credentials'] {
-  const read = (key: string): string => Buffer.from(String(valueAt(secret, 'data', key) ?? ''), 'base64').toString();
-  if (read('username') && read('password')) return { username: read('username').trim(), password: read('password') };
+  const username = dataOf(secret, 'username');
+  const password = dataOf(secret, 'password');
+  if (username && password) return { username: username.trim(), password };
   throw new InputError('InvalidChart', `${describeRef(refOf(secret))} needs the keys "username" and "password"`);
 }
 

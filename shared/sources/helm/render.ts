@@ -42,7 +42,7 @@ function missingFrom(these: readonly KubeObject[], objects: readonly KubeObject[
 }
 
 /** What `helm template` prints, with the chart's CRDs. */
-export async function renderChart(workspace: HelmWorkspace, chart: Chart, release: Release): Promise<string> {
+async function renderChart(workspace: HelmWorkspace, chart: Chart, release: Release): Promise<string> {
   const { values = {}, kubeVersion, apiVersions = [] } = release;
   const flags = [
     '--include-crds',
@@ -102,7 +102,7 @@ export function withheldCause(stderr: string): string {
 }
 
 /** Hooks of an install become ordinary objects, before or after the rest. Those of other events are left out. */
-export function objectsOfRendering(text: string, chart: Chart): KubeObject[] {
+function objectsOfRendering(text: string, chart: Chart): KubeObject[] {
   const phases = Object.groupBy(readManifests(text, `the output of ${chart.label}`), ({ metadata }) => {
     const events = metadata.annotations?.['helm.sh/hook'];
     if (!events) return 'main';
