@@ -32,7 +32,7 @@ export function addApprove(program: Command): void {
       const count = countOf(held.count, 'copy', 'copies');
       if (!options.yes && isInteractive() && !(await confirm(`Remove ${count}?`)))
         throw new Error('nothing was approved');
-      // The id names this very set. If the set has changed since, the approval matches nothing.
+      // The id is a digest of exactly these copies, so the approval matches nothing if the set has changed since.
       await hub.patch(
         refOf(policy),
         { metadata: { annotations: { [APPROVAL_ANNOTATION]: held.id } } },

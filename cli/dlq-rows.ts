@@ -12,7 +12,7 @@ import { ignoring } from '../shared/kube/errors.ts';
 import type { DeadLetter } from '../shared/queue/dead-letters.ts';
 import { getOrInsert } from '../shared/support/maps.ts';
 
-/** How a key stands on the hub now. */
+/** The current state of a dead-lettered key, as the hub reports it. */
 export const KEY_STATES = ['failing', 'waiting', 'succeeded', 'gone', 'unknown', 'unreadable'] as const;
 
 type KeyState = (typeof KEY_STATES)[number];
@@ -24,7 +24,7 @@ export type DeadKey = Readonly<{
   /** Such as Sync/wildcard-tls. */
   policy?: string;
   state: KeyState;
-  /** Today's while the key is failing, else the letter's. */
+  /** The current reason while the key is failing, and otherwise the dead letter's. */
   reason: string;
   reasons: readonly string[];
   targets: readonly string[];
@@ -32,7 +32,7 @@ export type DeadKey = Readonly<{
   /** When its oldest letter arrived. */
   since: string;
   ageSeconds: number;
-  /** Of an unreadable letter. */
+  /** The raw body of a dead letter that cannot be decoded. */
   body?: string;
 }>;
 
@@ -43,7 +43,7 @@ export type DeadFilter = Readonly<{ sync?: string; policy?: string; target?: str
 type Fault = Readonly<{ reason?: string; message?: string; target?: string }>;
 type KeyStatus = Readonly<{ state: KeyState; policy?: string; faults?: readonly Fault[] }>;
 
-/** SQS moves a message here by itself after too many failed deliveries, and says no more than that. */
+/** The reason shown when SQS itself dead-lettered a message after too many receives, since SQS gives none. */
 const EXHAUSTED = 'RetriesExhausted';
 
 /** Groups letters by key, oldest first, with what the hub says about each. */
@@ -68,10 +68,10 @@ export async function describeDeadLetters(hub: Cluster, letters: readonly DeadLe
       };
     }
     const newest = group.at(-1) as DeadLetter;
-    // A stall is on the hub before its letter is sent. A crash may never have reached the hub, so only later news counts.
-    const newsAfter = newest.message?.stalled ? Number.NEGATIVE_INFINITY : newest.sentAt;
+    // A stall is recorded on the hub before it is dead-lettered. A crash may not be, so only a later status counts.
+    const changedAfter = newest.message?.stalled ? Number.NEGATIVE_INFINITY : newest.sentAt;
     const delivery = await readDelivery(hub, message.controller, message.key);
-    const status = delivery ? inDelivery(delivery, newsAfter) : await inPolicy(message, newsAfter, readPolicy);
+    const status = delivery ? inDelivery(delivery, changedAfter) : await inPolicy(message, changedAfter, readPolicy);
     return { letters: group, key: { ...keyOf(message, group, status), ...age } };
   });
 }
@@ -91,7 +91,7 @@ function keyOf(
   return { controller, key, policy, state, reason: reasons[0] ?? '', reasons, targets, message: faults[0]?.message };
 }
 
-function inDelivery({ spec }: Delivery, newsAfter: number): KeyStatus {
+function inDelivery({ spec }: Delivery, changedAfter: number): KeyStatus {
   const { policy } = spec;
   const rows = rowsOf(spec);
   const failing = rows.filter(({ state }) => state === 'stalled' || state === 'error');
@@ -99,12 +99,12 @@ function inDelivery({ spec }: Delivery, newsAfter: number): KeyStatus {
   const behind = rows.filter(({ state }) => state !== 'synced');
   if (behind.length > 0) return { policy, state: 'waiting', faults: behind };
   const changedAt = Math.max(0, ...rows.map(({ since = 0 }) => since));
-  return { policy, state: changedAt > newsAfter ? 'succeeded' : 'unknown' };
+  return { policy, state: changedAt > changedAfter ? 'succeeded' : 'unknown' };
 }
 
 async function inPolicy(
   { controller, key }: Message,
-  newsAfter: number,
+  changedAfter: number,
   readPolicy: (definition: Definition, name: string) => Promise<Policy | undefined>,
 ): Promise<KeyStatus> {
   const definition = definitionOf(controller);
@@ -113,16 +113,16 @@ async function inPolicy(
   const policy = `${definition.kind}/${name}`;
   const object = await readPolicy(definition, name);
   if (!object) return { policy, state: 'gone' };
-  const trouble = (object.status as NamespacePolicyStatus | undefined)?.troubles?.[joinKey(...rest)];
-  if (trouble) return { policy, state: isFailure(trouble) ? 'failing' : 'waiting', faults: [trouble] };
+  const problem = (object.status as NamespacePolicyStatus | undefined)?.troubles?.[joinKey(...rest)];
+  if (problem) return { policy, state: isFailure(problem) ? 'failing' : 'waiting', faults: [problem] };
   const ready = conditionOf(object);
-  // The policy's condition speaks for the policy's own key, and not for each object under it.
+  // The Ready condition describes the policy as a whole, so it says nothing about one object under it.
   if (rest.length > 0 || !ready) return { policy, state: 'unknown' };
   if (ready.status !== 'True') return { policy, state: 'failing', faults: [ready] };
-  return { policy, state: Date.parse(ready.lastTransitionTime) > newsAfter ? 'succeeded' : 'unknown' };
+  return { policy, state: Date.parse(ready.lastTransitionTime) > changedAfter ? 'succeeded' : 'unknown' };
 }
 
-/** A controller's name starts like its kind: sync-source is a Sync's, and virtual-object a VirtualCluster's. */
+/** A controller's name starts with its kind: sync-source belongs to Sync, and virtual-object to VirtualCluster. */
 function definitionOf(controller: string): Definition | undefined {
   const words = (kind: string): string[] => kind.split(/(?=[A-Z])|-/).map((word) => word.toLowerCase());
   const [first] = words(controller);

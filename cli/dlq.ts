@@ -11,7 +11,7 @@ import { interruption } from './support/interrupt.ts';
 import { confirm, type OutputOptions, outputOption, print, printJson, table } from './support/output.ts';
 import { openQueue } from './support/queue.ts';
 
-/** The keys that match the filters, whose letters are held until the action ends. */
+/** The keys that match the filters. Their messages stay hidden from other readers until the action ends. */
 type Chosen = Readonly<{
   rows: DeadRow[];
   others: number;
@@ -59,7 +59,7 @@ function show({ rows, others }: Pick<Chosen, 'rows' | 'others'>): void {
   print(table(['KEY', 'REASON', 'TARGETS', 'AGE', 'STATE', ''], cells));
 }
 
-/** One line that is rewritten on a terminal, and a line a second elsewhere. */
+/** Shows progress on one line that is rewritten on a terminal, and as one line a second elsewhere. */
 function drainOptions({ rows, deadLetters, signal }: Chosen, verb: string): DrainOptions {
   let shownAt = 0;
   return {

@@ -4,37 +4,36 @@ import { failedWith, KubeError } from '../shared/kube/errors.ts';
 import { messageOf } from '../shared/support/errors.ts';
 import { valueAt } from '../shared/support/json.ts';
 
-export type Finding = Readonly<{
-  /** "hub", "pipeline", or a Target's name after "target/". */
-  subject: string;
+export type CheckResult = Readonly<{
   check: string;
   result: 'ok' | 'warning' | 'fault';
   message: string;
   fix?: string;
 }>;
 
-export type Observation = Omit<Finding, 'subject'>;
+/** `subject` is "hub", "pipeline", or a Target's name after "target/". */
+export type ReportRow = CheckResult & Readonly<{ subject: string }>;
 
-export function ok(check: string, message: string): Observation {
+export function ok(check: string, message: string): CheckResult {
   return { check, result: 'ok', message };
 }
 
-export function fault(check: string, message: string, fix: string): Observation {
+export function fault(check: string, message: string, fix: string): CheckResult {
   return { check, result: 'fault', message, fix };
 }
 
-export function warning(check: string, message: string, fix: string): Observation {
+export function warning(check: string, message: string, fix: string): CheckResult {
   return { check, result: 'warning', message, fix };
 }
 
-/** Our errors read "cause; fix". */
-export function faultFrom(check: string, error: unknown, otherwise: string): Observation {
+/** kubeferry's error messages have the form "cause; fix". `otherwise` is the fix for one that has none. */
+export function faultFrom(check: string, error: unknown, otherwise: string): CheckResult {
   const [, cause, fix] = /^(.*); (.*)$/s.exec(messageOf(error)) ?? [];
   return fault(check, cause ?? messageOf(error), fix ?? otherwise);
 }
 
-/** Which layer kept a request from working. */
-export function connectionFault(error: unknown, renew: string): Observation {
+/** Says whether a request failed on the network, TLS, credentials, permissions or the server. */
+export function connectionFault(error: unknown, renew: string): CheckResult {
   const message = messageOf(error);
   if (failedWith(error, 'Forbidden')) return faultFrom('permissions', error, 'grant it');
   if (failedWith(error, 'Unauthorized')) return fault('credentials', message.replace(/; renew them$/, ''), renew);

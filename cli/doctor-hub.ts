@@ -13,19 +13,19 @@ import { sameJson, valueAt } from '../shared/support/json.ts';
 import { countOf, listSome } from '../shared/support/text.ts';
 import { policyRows } from '../shared/views/overview.ts';
 import { watcherState } from '../shared/watch/lease.ts';
-import { accessTo, fault, faultFrom, isAllowed, type Observation, ok, warning } from './doctor-check.ts';
+import { accessTo, type CheckResult, fault, faultFrom, isAllowed, ok, warning } from './doctor-check.ts';
 import { openQueue } from './support/queue.ts';
 
 const INSTALL = 'run "kubeferry install"';
 const PIPELINE_USER = `system:serviceaccount:${SYSTEM_NAMESPACE}:${SERVICE_ACCOUNT}`;
 
-export async function checkCrds(hub: Cluster): Promise<Observation> {
+export async function checkCrds(hub: Cluster): Promise<CheckResult> {
   const schemaOf = (crd: unknown): unknown => valueAt(crd, 'spec', 'versions', '0', 'schema');
   const crds = await Promise.all(
     definitions.map(async (definition) => {
-      const wanted = crdOf(definition);
-      const live = await hub.get(refOf(wanted));
-      return { kind: definition.kind, live, current: sameJson(schemaOf(live), schemaOf(wanted)) };
+      const desired = crdOf(definition);
+      const live = await hub.get(refOf(desired));
+      return { kind: definition.kind, live, current: sameJson(schemaOf(live), schemaOf(desired)) };
     }),
   );
   const missing = crds.filter(({ live }) => !live).map(({ kind }) => kind);
@@ -35,8 +35,8 @@ export async function checkCrds(hub: Cluster): Promise<Observation> {
   return warning('CRDs', `from another version: ${other.join(', ')}`, `${INSTALL} with the pipeline's version`);
 }
 
-/** What `install` grants, and the finalizers on sources, which it cannot know of. */
-export async function checkHubPermissions(hub: Cluster): Promise<Observation> {
+/** Checks the roles that `install` grants, and the right to patch sources, which a Sync's finalizer also needs. */
+export async function checkHubPermissions(hub: Cluster): Promise<CheckResult> {
   const lacks = async (verb: string, kind: Kind, namespace?: string): Promise<boolean> => {
     const access = await accessTo(hub, kind).catch(ignoring('KindNotServed'));
     return access !== undefined && !(await isAllowed(hub, { verb, ...access, namespace }, PIPELINE_USER));
@@ -53,21 +53,21 @@ export async function checkHubPermissions(hub: Cluster): Promise<Observation> {
   return ok('permissions', `ServiceAccount ${SERVICE_ACCOUNT} has its roles`);
 }
 
-export async function checkPolicies(hub: Cluster): Promise<Observation> {
+export async function checkPolicies(hub: Cluster): Promise<CheckResult> {
   const rows = await policyRows(hub);
   const unready = rows.filter(({ ready }) => !ready).map(({ kind, name, reason }) => `${kind}/${name} (${reason})`);
   if (unready.length === 0) return ok('policies', `${rows.length} of ${rows.length} are ready`);
   return warning('policies', `not ready: ${listSome(unready, 5)}`, '"kubeferry status" says why');
 }
 
-export async function checkWatcher(hub: Cluster): Promise<Observation> {
+export async function checkWatcher(hub: Cluster): Promise<CheckResult> {
   const { running, holder, renewTime } = await watcherState(hub);
   if (running) return ok('watcher', `running as ${holder}`);
   const fix = 'start "kubeferry run"; on AWS, look at the log of the watcher function';
   return fault('watcher', renewTime ? `not running since ${renewTime}` : 'it has never run on this hub', fix);
 }
 
-export async function checkQueues(hub: Cluster): Promise<Observation> {
+export async function checkQueues(hub: Cluster): Promise<CheckResult> {
   try {
     const queue = await openQueue(hub);
     const depth = (name: keyof QueueUrls): Promise<number> =>

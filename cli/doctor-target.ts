@@ -16,10 +16,10 @@ import { listSome } from '../shared/support/text.ts';
 import {
   type Access,
   accessTo,
+  type CheckResult,
   connectionFault,
   fault,
   isAllowed,
-  type Observation,
   ok,
   warning,
 } from './doctor-check.ts';
@@ -29,7 +29,7 @@ export type Need = CopyScope & Readonly<{ verbs: readonly string[] }>;
 const WATCHING = ['list', 'watch'];
 const ALL_VERBS = ['get', ...WATCHING, 'create', 'patch', 'delete'];
 
-/** What the policies do on each Target: where copies are on record, and where a Sync says that they will go. */
+/** The access needed on each Target, judged from the recorded copies and from where each Sync will put its own. */
 export async function needsByTarget(hub: Cluster, targets: readonly Target[]): Promise<Map<string, Need[]>> {
   const needs = new Map(targets.map(({ metadata }) => [metadata.name, new Map<string, Need>()]));
   const add = (target: string, { apiVersion, kind, namespace }: CopyScope, verbs: readonly string[]): void => {
@@ -44,7 +44,7 @@ export async function needsByTarget(hub: Cluster, targets: readonly Target[]): P
   return new Map([...needs].map(([name, own]) => [name, [...own.values()]]));
 }
 
-async function checkPermissions(cluster: Cluster, needs: readonly Need[]): Promise<Observation[]> {
+async function checkPermissions(cluster: Cluster, needs: readonly Need[]): Promise<CheckResult[]> {
   const answers = new Map<string, Promise<boolean>>();
   const allowed = (access: Access): Promise<boolean> =>
     getOrInsert(answers, JSON.stringify(access), () => isAllowed(cluster, access));
@@ -78,10 +78,10 @@ function renewal(target: Target): string {
 }
 
 /** Tries a Target from this machine, with the credentials that the pipeline uses. */
-export async function checkTarget(target: Target, fleet: Fleet, needs: readonly Need[]): Promise<Observation[]> {
+export async function checkTarget(target: Target, fleet: Fleet, needs: readonly Need[]): Promise<CheckResult[]> {
   if (target.spec.notReady)
     return [warning('readiness', target.spec.notReady, 'nothing is written to it until spec.notReady is unset')];
-  const found: Observation[] = [];
+  const found: CheckResult[] = [];
   try {
     const { cluster } = await fleet.current(target);
     await clusterIdOf(cluster);

@@ -8,24 +8,24 @@ import { clusterIdOf } from '../shared/fleet/installation.ts';
 import type { Cluster } from '../shared/kube/cluster.ts';
 import { messageOf } from '../shared/support/errors.ts';
 import { countOf } from '../shared/support/text.ts';
-import { connectionFault, type Finding, faultFrom, type Observation, ok, warning } from './doctor-check.ts';
+import { type CheckResult, connectionFault, faultFrom, ok, type ReportRow, warning } from './doctor-check.ts';
 import { checkCrds, checkHubPermissions, checkPolicies, checkQueues, checkWatcher } from './doctor-hub.ts';
 import { checkTarget, needsByTarget } from './doctor-target.ts';
 import { openCluster } from './support/hub.ts';
 import { type OutputOptions, outputOption, print, printJson, table } from './support/output.ts';
 
-function about(subject: string, ...observations: Observation[]): Finding[] {
-  return observations.map((observation) => ({ subject, ...observation }));
+function about(subject: string, ...results: CheckResult[]): ReportRow[] {
+  return results.map((result) => ({ subject, ...result }));
 }
 
 /** A check that cannot be made must not hide the others. */
-function attempt(name: string, check: Promise<Observation>): Promise<Observation> {
+function attempt(name: string, check: Promise<CheckResult>): Promise<CheckResult> {
   return check.catch((error) =>
     warning(name, `not checked: ${messageOf(error)}`, "run this as the hub's administrator"),
   );
 }
 
-async function examineTargets(hub: Cluster, only: readonly string[]): Promise<Finding[]> {
+async function examineTargets(hub: Cluster, only: readonly string[]): Promise<ReportRow[]> {
   const all = parseValid(TARGET, await hub.list(TARGET));
   const unknown = only.find((name) => !all.some(({ metadata }) => metadata.name === name));
   if (unknown) throw new Error(`there is no Target named "${unknown}"; see "kubeferry target list"`);
@@ -34,17 +34,17 @@ async function examineTargets(hub: Cluster, only: readonly string[]): Promise<Fi
   const targets = all.filter(({ metadata }) => only.length === 0 || only.includes(metadata.name));
   const needs = await needsByTarget(hub, targets);
   const fleet = new Fleet({ hub, eks: createEksResolver() });
-  const findings = await pLimit(32).map(targets, async (target) => {
+  const report = await pLimit(32).map(targets, async (target) => {
     const { name } = target.metadata;
     return about(`target/${name}`, ...(await checkTarget(target, fleet, needs.get(name) ?? [])));
   });
   fleet.close();
-  return findings.flat();
+  return report.flat();
 }
 
-async function examine(command: Command, only: readonly string[]): Promise<Finding[]> {
+async function examine(command: Command, only: readonly string[]): Promise<ReportRow[]> {
   let hub: Cluster;
-  let connection: Observation;
+  let connection: CheckResult;
   try {
     hub = await openCluster(command);
     await clusterIdOf(hub);
@@ -67,16 +67,16 @@ async function examine(command: Command, only: readonly string[]): Promise<Findi
 /** In a large fleet the healthy Targets would bury the others. */
 const MAX_HEALTHY_ROWS = 20;
 
-function describe(findings: readonly Finding[]): string {
-  const healthy = findings.filter(({ subject, result }) => subject.startsWith('target/') && result === 'ok');
+function describe(report: readonly ReportRow[]): string {
+  const healthy = report.filter(({ subject, result }) => subject.startsWith('target/') && result === 'ok');
   const hidden = new Set(healthy.length > MAX_HEALTHY_ROWS ? healthy : []);
-  const rows = findings
-    .filter((finding) => !hidden.has(finding))
+  const rows = report
+    .filter((row) => !hidden.has(row))
     .flatMap(({ subject, check, result, message, fix }) => [
       [result === 'fault' ? 'FAULT' : result, subject, check, message],
       ...(fix ? [['', '', '', `fix: ${fix}`]] : []),
     ]);
-  const count = (wanted: string): string => countOf(findings.filter(({ result }) => result === wanted).length, wanted);
+  const count = (outcome: string): string => countOf(report.filter(({ result }) => result === outcome).length, outcome);
   const passed = hidden.size > 0 ? ` ${hidden.size} checks of Targets passed and are not shown.` : '';
   return `${table(['RESULT', 'WHERE', 'CHECK', ''], rows)}\n\n${count('fault')}, ${count('warning')}.${passed}`;
 }
@@ -91,10 +91,10 @@ export function addDoctor(program: Command): void {
     .argument('[targets...]', 'check only these Targets (default: all)')
     .addOption(outputOption())
     .action(async (only: string[], { output }: OutputOptions, command: Command) => {
-      const findings = await examine(command, only);
-      const healthy = findings.every(({ result }) => result !== 'fault');
+      const report = await examine(command, only);
+      const healthy = report.every(({ result }) => result !== 'fault');
       if (!healthy) process.exitCode = 1;
-      if (output === 'json') printJson({ healthy, findings });
-      else print(describe(findings));
+      if (output === 'json') printJson({ healthy, findings: report });
+      else print(describe(report));
     });
 }

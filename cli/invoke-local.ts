@@ -48,7 +48,7 @@ export function localFunctions(): string[] {
   return [...Object.keys(HANDLERS), ...Object.keys(builtInHooks())];
 }
 
-/** Nothing reads it, so it logs what a pipeline would have done next. */
+/** No pipeline reads this queue, so it logs each key to show what a pipeline would have done next. */
 class ThrowawayQueue extends Queue {
   log: Logger | undefined;
 

@@ -18,7 +18,7 @@ try {
     process.exitCode = await rerunOnToolchain(self);
   } else {
     endWithParent();
-    // Spares each later start the stripping of types and the compiling.
+    // The cache saves later starts from stripping types and compiling again.
     module.enableCompileCache();
     if (isCheckout) await ensurePackages(root);
     await import(pathToFileURL(join(root, isCheckout ? 'cli/main.ts' : 'dist/cli/main.js')).href);

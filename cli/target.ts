@@ -38,7 +38,7 @@ async function add(name: string, options: AddOptions, command: Command): Promise
   });
   print(`Target ${name} is registered.`);
   if (!endpoint) return;
-  // Only a warning: the pipeline may well have a network path that this machine lacks.
+  // This is only a warning, because the pipeline may have a network path that this machine lacks.
   await clusterIdOf(new Cluster(endpoint, name)).catch((error) => {
     process.stderr.write(`warning: from this machine, ${plain(messageOf(error))}\n`);
   });

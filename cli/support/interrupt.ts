@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 
-/** Aborts on Ctrl-C or a request to end. One key press can arrive several times, through npm, so none means "force". */
+/** Aborts on Ctrl-C or SIGTERM. npm can deliver one key press several times, so a repeat does not force an exit. */
 export function interruption(): AbortSignal {
   const controller = new AbortController();
   for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP'])

@@ -13,7 +13,7 @@ import { readUserFile } from './files.ts';
 
 export type KubeconfigChoice = Readonly<{ kubeconfig?: string; context?: string }>;
 
-/** As kubectl: the flag, else every file in KUBECONFIG that exists, else ~/.kube/config. */
+/** Follows kubectl: the flag wins, then every file in KUBECONFIG that exists, then ~/.kube/config. */
 function filesOf({ kubeconfig }: KubeconfigChoice): string[] {
   if (kubeconfig) return [kubeconfig];
   const listed = process.env.KUBECONFIG
@@ -22,7 +22,7 @@ function filesOf({ kubeconfig }: KubeconfigChoice): string[] {
   return listed.filter((file) => file && existsSync(file));
 }
 
-/** The library knows kubectl's tokenFile only as an auth provider, and then reads it anew as it rotates. */
+/** The client library supports tokenFile only as an auth provider, which rereads the file as the token rotates. */
 function withTokenFiles(document: unknown, directory: string): unknown {
   const users = valueAt(document, 'users');
   for (const entry of Array.isArray(users) ? users : []) {

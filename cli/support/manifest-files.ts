@@ -7,7 +7,7 @@ import { readUserFile } from './files.ts';
 
 export type Manifest = Readonly<{ file: string; object: KubeObject }>;
 
-/** As kubectl without --recursive: a directory stands for the manifests directly in it, by name. */
+/** As with kubectl without --recursive, a directory gives the manifests directly in it, in order of name. */
 function filesAt(path: string): string[] {
   if (path === '-' || !statSync(path, { throwIfNoEntry: false })?.isDirectory()) return [path];
   const names = readdirSync(path).filter((name) => /\.(ya?ml|json)$/.test(name));

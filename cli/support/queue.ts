@@ -4,14 +4,14 @@ import { Queue } from '../../shared/queue/queue.ts';
 import { InputError, messageOf } from '../../shared/support/errors.ts';
 import { type PipelineRecord, readPipelineRecord } from '../../shared/watch/pipeline-record.ts';
 
-/** Functions on an emulator record no endpoint, because theirs came from the environment. Their queues' URLs name it. */
+/** On an emulator the functions record no endpoint, so it is taken from the host in the queue's URL. */
 function endpointOf({ endpoint, queues }: PipelineRecord): string | undefined {
   const { hostname, origin } = new URL(queues.work);
   const emulator = /^sqs\.[a-z0-9-]+\.(amazonaws\.|api\.)/.test(hostname) ? undefined : origin;
   return endpoint ?? (process.env.AWS_ENDPOINT_URL_SQS || process.env.AWS_ENDPOINT_URL || emulator);
 }
 
-/** The queues of the hub's pipeline. The reason of the error is NoPipeline when there are none to be had. */
+/** Opens the queues that the hub's pipeline has recorded. Throws with the reason NoPipeline if they do not exist. */
 export async function openQueue(hub: Cluster): Promise<Queue> {
   const record = await readPipelineRecord(hub);
   if (!record) {

@@ -1,9 +1,9 @@
 import type { BufferedMetrics } from './metrics.ts';
 
-/** Twice in an alarm's period of a minute, so that none goes without a heartbeat. */
+/** Alarms use periods of one minute, so flushing twice a minute puts a heartbeat in every period. */
 const FLUSH_MS = 30_000;
 
-/** For what runs for minutes: publishes as it goes, and once more at the end. */
+/** Publishes the metrics of a long-running process at intervals, and once more when it is disposed. */
 export function flushing(metrics: BufferedMetrics): AsyncDisposable {
   const timer = setInterval(metrics.flush, FLUSH_MS);
   return {

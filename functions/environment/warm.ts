@@ -10,7 +10,7 @@ const RECHECK_MS = 15 * 60_000;
 
 /**
  * Keeps what `build` makes between invocations, which Lambda runs one at a time. The hub's credentials may be rotated,
- * so it starts anew once the hub has refused them, and now and then in any case.
+ * so everything is rebuilt after the hub answers 401, and every 15 minutes in any case.
  */
 export function keptWarm<T>(metrics: Metrics, build: (services: Services) => T): () => Promise<T> {
   let kept: { value: T; services: Disposable } | undefined;

@@ -14,7 +14,7 @@ import { inClusterEndpoint } from './service-account.ts';
 
 const stopping = new AbortController();
 const stopped = once(stopping.signal, 'abort');
-// A container's first process has no default action for these, so even a replica that waits must listen.
+// PID 1 in a container ignores these signals by default, so even a standby replica must handle them.
 for (const signal of ['SIGTERM', 'SIGINT']) process.once(signal, () => stopping.abort());
 
 try {

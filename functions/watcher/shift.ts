@@ -11,7 +11,7 @@ export type ShiftResult = Readonly<{ watched: boolean; message: string }>;
 
 type ShiftOptions = Readonly<{ services: Services; startSuccessor?(event: ShiftEvent): Promise<void> }>;
 
-/** Left for the successor's start, the last sends and the checkpoint. */
+/** The time kept back to start the next invocation, send the last keys and save the checkpoint. */
 const HAND_OVER_MS = 30_000;
 
 /** Watches for as long as one invocation may last, unless another watcher is at work. */
@@ -22,7 +22,7 @@ export async function runShift(
 ): Promise<ShiftResult> {
   const remaining = context.getRemainingTimeInMillis();
   const margin = Math.min(HAND_OVER_MS, remaining / 2);
-  // If the Lease has not come by then, a scheduled invocation got in first.
+  // A successor that cannot get the Lease in this time has lost it to a scheduled invocation, and gives up.
   const patience = AbortSignal.timeout(Math.floor(margin));
   try {
     const watcher = await startWatcher({

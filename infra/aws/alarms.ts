@@ -16,7 +16,7 @@ function definitions(queues: Queues, metric: MetricSource) {
       metric: queues.dead.metricApproximateNumberOfMessagesVisible({ period: MINUTE }),
       threshold: 1,
       evaluationPeriods: 5,
-      // A listing hides the messages for a moment, and should not end the alarm.
+      // "kubeferry dlq list" hides the messages for a moment, which should not clear the alarm.
       datapointsToAlarm: 1,
     },
     OldMessages: {
@@ -28,7 +28,7 @@ function definitions(queues: Queues, metric: MetricSource) {
     OldTimers: {
       alarmDescription: 'A timer is overdue: the timer function is failing or throttled.',
       metric: queues.wait.metricApproximateAgeOfOldestMessage({ period: MINUTE }),
-      // The longest delay, and ten minutes.
+      // This is the longest delay that SQS allows, 15 minutes, plus ten.
       threshold: 1500,
       evaluationPeriods: 3,
     },

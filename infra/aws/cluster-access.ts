@@ -47,7 +47,7 @@ export function grantHub(scope: Construct, role: IRole, props: KubeferryProps): 
   });
 }
 
-/** Tags show only in a cluster's description, so `grantTargets` lets all be described. */
+/** Discovery needs DescribeCluster to see a cluster's tags, so `grantTargets` also allows that on every cluster. */
 export function grantDiscovery(role: IRole, { eksDiscovery }: KubeferryProps): void {
   if (eksDiscovery) allow(role, 'eks:ListClusters', ['*']);
 }

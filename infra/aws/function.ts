@@ -62,7 +62,7 @@ export class BundledFunction extends Construct {
       code: bundledCode(folder),
       role: this.role,
       logGroup: this.logGroup,
-      // Each leads back to itself by design, and Lambda would cut the chain after 16 rounds.
+      // These functions trigger themselves by design, and Lambda would otherwise stop the chain after 16 rounds.
       recursiveLoop: RecursiveLoop.ALLOW,
     });
     // W3005: the CDK lists the role in DependsOn although the function refers to it.
@@ -78,7 +78,7 @@ function bundledCode(folder: string): Code {
   return Code.fromAsset(join(FUNCTIONS_DIRECTORY, folder), {
     assetHashType: AssetHashType.OUTPUT,
     bundling: {
-      // Required, but never pulled: local bundling succeeds or throws.
+      // The CDK requires an image, but never pulls it, because local bundling either succeeds or throws.
       image: DockerImage.fromRegistry('scratch'),
       local: { tryBundle: (directory) => Boolean(bundle(`${folder}/index`, directory)) },
     },

@@ -21,10 +21,10 @@ export function scheduledWatcher(scope: Construct, defaults: FunctionDefaults, p
   });
   grantHub(watcher, watcher.role, props);
 
-  // The next tick is a better retry than a late copy of this one.
+  // The schedule invokes the watcher again within a minute, so retrying a failed invocation would only add a late one.
   const noRetries = { retryAttempts: 0, maxEventAge: Duration.minutes(1) };
   watcher.function.configureAsyncInvoke(noRetries);
-  // A policy of its own, because the function depends on the role's default policy.
+  // The function depends on the role's default policy, so naming the function there would make a cycle.
   const handOver = new Policy(watcher, 'HandOver', {
     roles: [watcher.role],
     statements: [

@@ -36,7 +36,7 @@ export async function startApiServer(plane: ControlPlane, options: ApiServerOpti
     `--etcd-servers=${ETCD_URL}`,
     `--etcd-prefix=/${plane.name}`,
     '--advertise-address=127.0.0.1',
-    // The reconciler refuses to publish a loopback address.
+    // The API server's endpoint reconciler refuses to publish a loopback address.
     '--endpoint-reconciler-type=none',
     `--service-cluster-ip-range=${options.serviceRange}`,
     '--authorization-mode=RBAC',

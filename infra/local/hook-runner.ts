@@ -20,7 +20,7 @@ export class HookRunner {
   readonly #options: RunnerOptions;
   readonly #limit = pLimit(MAX_WORKERS);
   readonly #all = new Set<Worker>();
-  /** With the time of the file that each has loaded. An edited file is loaded again. */
+  /** Each idle worker, with the modification time of the file it loaded, so that an edited file is loaded again. */
   readonly #idle = new Map<Worker, number | undefined>();
 
   constructor(options: RunnerOptions) {

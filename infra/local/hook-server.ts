@@ -70,7 +70,7 @@ export async function startHookServer(options: HookServerOptions): Promise<HookS
   return { endpoint, hooks, stop, [Symbol.asyncDispose]: stop };
 }
 
-/** These come from the runtime, or from before the hook saw any input. The text of any other error can quote a Secret. */
+/** These errors come from the runtime, or from before the hook saw its input. Any other could quote a Secret. */
 const SAFE_TO_QUOTE = /^(Runtime|Sandbox|Function)\.[A-Za-z]+$/;
 
 function logFailure(log: Logger, hook: string, { errorType, errorMessage, at }: HookError): void {

@@ -80,7 +80,7 @@ export function startPoller(options: PollerOptions): Poller {
     if (messages.length === 0) return;
     const Entries = messages.map(({ ReceiptHandle }, index) => ({ Id: String(index), ReceiptHandle }));
     const command = new DeleteMessageBatchCommand({ QueueUrl, Entries });
-    // Worth insisting on: an undeleted message blocks its group until its visibility ends.
+    // The delete is retried, because an undeleted message blocks its FIFO group until its visibility time-out ends.
     const result = await persist(() =>
       client.send(command, { abortSignal: AbortSignal.timeout(REQUEST_TIMEOUT_MS) }).catch(ignoreRefusal),
     );
@@ -93,7 +93,7 @@ export function startPoller(options: PollerOptions): Poller {
     onError(error);
   }
 
-  // One receive at a time, and only for a free slot: a message then wakes one request, and never waits while invisible.
+  // Receives only when an invocation is free, so that no message sits invisible while it waits for one.
   async function poll(): Promise<void> {
     const queueArn = (await persist(findArn)) ?? '';
     while (!stopping.signal.aborted) {

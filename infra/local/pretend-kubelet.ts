@@ -45,7 +45,7 @@ export async function startPretendKubelet(cluster: Cluster, options: PretendKube
       cluster: async () => cluster,
       event(pod, type) {
         if (type === 'DELETED' || ignores?.(pod as Pod)) return;
-        // After a conflict, the newer version is on its way.
+        // A conflict means that the pod has changed, and the watch will deliver the newer version.
         tend(pod as Pod)
           .catch(ignoring('Conflict', 'NotFound'))
           .catch((error) => log.warn('the pretend kubelet failed', { error: messageOf(error) }));

@@ -42,7 +42,7 @@ export async function startSqsServer({ port = 0 } = {}): Promise<SqsServer> {
   return { endpoint, stop, [Symbol.asyncDispose]: stop };
 }
 
-/** A long poll goes on after its client has left, and would hide what it takes for a whole visibility time-out. */
+/** fauxqs continues a long poll after its client has left, which would hide the messages for a visibility time-out. */
 async function release(app: App, QueueUrl: string, { Messages = [] }: ReceiveMessageResult): Promise<void> {
   for (const { ReceiptHandle } of Messages) {
     await app.inject({

@@ -21,7 +21,7 @@ export const VIRTUAL_CONTROL_PLANE: ClusterOptions = {
   ],
 };
 
-/** No node lifecycle controller, which would miss the pretend kubelet's heartbeats. */
+/** The node lifecycle controller is left out, because the pretend kubelet sends no heartbeats. */
 export const HOST_CONTROL_PLANE: ClusterOptions = {
   scheduler: true,
   controllerManager: [

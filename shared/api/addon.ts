@@ -223,7 +223,7 @@ const spec = z.object({
   ignore: ignoreField,
 });
 
-/** Something on a target that a pass has read, and which of its changes matter. */
+/** An object on a target that a reconcile has read, and which of its changes should trigger another. */
 export const addonInput = kindInUse.extend({
   name: z.string().optional(),
   labelSelector: z.string().optional(),

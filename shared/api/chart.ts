@@ -59,7 +59,7 @@ export type ChartSource = z.infer<typeof chartSource>;
 
 /** The object on the hub that a chart depends on, which a controller should watch. */
 export function chartHubRef({ configMap, secret, credentialsSecret }: ChartSource): ObjectRef | undefined {
-  const place = configMap ?? secret ?? credentialsSecret;
+  const source = configMap ?? secret ?? credentialsSecret;
   const kind = configMap ? CONFIG_MAP : SECRET;
-  return place && { ...kind, namespace: place.namespace ?? SYSTEM_NAMESPACE, name: place.name };
+  return source && { ...kind, namespace: source.namespace ?? SYSTEM_NAMESPACE, name: source.name };
 }

@@ -35,7 +35,7 @@ export class HookFailure extends Error {
   }
 }
 
-/** The hook looked, and there is nothing for it on this target. Throw instead if it could not look. */
+/** Answers that the hook does not apply to this target. Throw instead if it could not find out. */
 export function notApplicable(reason: string, message: string): NotApplicable {
   return { result: 'NotApplicable', reason, message };
 }

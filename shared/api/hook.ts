@@ -4,7 +4,7 @@ import type { KubeObject } from './object.ts';
 import { kindFields, namespaceName, objectName } from './schema.ts';
 import { labelKey } from './selector.ts';
 
-/** Fields may be added within a version, so both sides pass over the ones that they do not know. */
+/** Fields may be added within a version, so both sides ignore the ones that they do not know. */
 export const HOOK_VERSION = 1;
 
 export const HOOK_TIMEOUT_SECONDS = 20;
@@ -67,7 +67,7 @@ export const hookRequest = z.discriminatedUnion('action', [
   z.object({ action: z.literal('deregister'), ...namespaceFields }),
 ]);
 
-/** The hook looked, and there is nothing for it here. This is an answer: an outage is `failed`. */
+/** The hook found that it does not apply to this target. A hook that could not find out answers `Failed`. */
 const notApplicable = z.object({ version, result: z.literal('NotApplicable'), reason, message });
 
 /** Nothing is changed or removed. The call is repeated, unless the failure is `permanent`. */
@@ -106,7 +106,7 @@ export const hookReplies = {
 
 export type HookAction = keyof typeof hookReplies;
 export type HookRequest<A extends HookAction = HookAction> = Extract<z.infer<typeof hookRequest>, { action: A }>;
-/** As a hook writes it. */
+/** The reply as a hook sends it. */
 export type HookReply<A extends HookAction = HookAction> = z.input<(typeof hookReplies)[A]>;
-/** As a controller gets it: a failure has been thrown. */
+/** The reply as a controller gets it. It is never `Failed`, because that is thrown as an error. */
 export type HookAnswer<A extends HookAction> = Exclude<z.output<(typeof hookReplies)[A]>, { result: 'Failed' }>;

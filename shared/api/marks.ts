@@ -11,12 +11,12 @@ const ANNOTATIONS = {
   key: `${GROUP}/key`,
 } as const;
 
-/** On a namespace that we made for a copy. It is not a copy itself, but a policy that wants it may take it. */
+/** Marks a namespace that was created to hold a copy. It is not a copy itself, but a policy may adopt it. */
 export const MADE_BY_ANNOTATION = `${GROUP}/made-by`;
 
 export const MARK_KEYS: readonly string[] = [INSTALLATION_LABEL, MADE_BY_ANNOTATION, ...Object.values(ANNOTATIONS)];
 
-/** Whose copy an object is. `policy` reads "Sync/name". */
+/** Says which installation, policy and source a copy belongs to. `policy` has the form "Sync/name". */
 export type Mark = Readonly<{ installation: string; policy: string; source: string; key: string }>;
 
 export function withMark(object: KubeObject, mark: Mark): KubeObject {

@@ -5,7 +5,7 @@ import { describeIssues } from './schema.ts';
 
 const MESSAGE_FORMAT = 1;
 
-/** Above any key that is made of Kubernetes names. */
+/** Longer than any key that can be made of valid Kubernetes names. */
 export const MAX_KEY_LENGTH = 2048;
 
 const driftEvent = z.object({
@@ -25,21 +25,21 @@ const body = z.object({
   check: z.array(z.string()).optional(),
   /** Related objects, by name or uid, such as one to try before listing. They may be stale or lost. */
   hints: z.array(z.string()).optional(),
-  /** Copies as the watcher saw them. */
+  /** Drift events: the versions of copies that the watcher saw on targets. */
   seen: z.array(driftEvent).optional(),
   /** There is nothing to do if `seen` shows only our own writes. */
   driftOnly: z.boolean().optional(),
   /** Events may have been missed: look for work that nobody has queued. */
   resync: z.boolean().optional(),
-  /** A key that stalls sends its dead letter again. */
+  /** If the key stalls, send its dead letter again, even if the stall was already recorded. */
   replay: z.boolean().optional(),
-  /** On a dead letter: why, and where. */
+  /** Set on a dead letter: the reasons why the key stalled, and the targets on which it did. */
   stalled: z.object({ reasons: z.array(z.string()), targets: z.array(z.string()) }).optional(),
   /** On a timer: when it is due, in epoch seconds. */
   due: z.number().optional(),
 });
 
-/** Says where to look, never what happened, so a late, repeated or replayed one is harmless. */
+/** Names what to reconcile and never carries state, so a late, repeated or replayed message is harmless. */
 export type Message = Readonly<Omit<z.infer<typeof body>, 'v'>>;
 export type DriftEvent = z.infer<typeof driftEvent>;
 
@@ -67,7 +67,7 @@ export function messageId({ controller, key }: Message): string {
 const MAX_DRIFT_EVENTS = 600;
 const MAX_HINTS = 3;
 
-/** One message that asks for all that the two ask for. */
+/** Merges two messages for one key into one that requests the work of both. */
 export function mergeMessages(older: Message, newer: Message): Message {
   const driftEvents = new Map<string, DriftEvent>();
   for (const seen of [...(older.seen ?? []), ...(newer.seen ?? [])]) {
@@ -92,7 +92,7 @@ export function mergeMessages(older: Message, newer: Message): Message {
   };
 }
 
-/** A deletion is the last thing that can happen to a uid. */
+/** A deletion sorts last, because nothing can happen to a uid after it. */
 function versionOrder({ resourceVersion }: DriftEvent): number {
   return resourceVersion === undefined ? Number.POSITIVE_INFINITY : Number(resourceVersion);
 }

@@ -71,7 +71,7 @@ const spec = rule(
   },
 );
 
-const trouble = z.object({
+const problem = z.object({
   kind: z.enum(['waiting', 'parked', 'stalled', 'error']),
   reason: z.string(),
   message: z.string(),
@@ -90,7 +90,7 @@ const status = z.object({
     .optional()
     .describe('The first few problems.'),
   troubles: z
-    .record(z.string(), trouble)
+    .record(z.string(), problem)
     .optional()
     .describe('What is wrong with each TARGET/NAMESPACE, for about the first hundred. The hub has no name here.'),
   visited: z.array(z.string()).optional().describe('Internal: the clusters where the policy may hold namespaces.'),
@@ -111,10 +111,10 @@ export const NAMESPACE_POLICY = define({
 
 export type NamespacePolicySpec = z.infer<typeof spec>;
 export type NamespacePolicyStatus = z.infer<typeof status>;
-export type NamespaceProblem = z.infer<typeof trouble>;
+export type NamespaceProblem = z.infer<typeof problem>;
 export type NamespacePolicy = Resource<NamespacePolicySpec, NamespacePolicyStatus>;
 
-/** As opposed to a wait, which ends unaided. */
+/** Whether the problem is a failure, as opposed to a wait that ends by itself. */
 export function isFailure({ kind }: NamespaceProblem): boolean {
   return kind === 'stalled' || kind === 'error';
 }

@@ -13,7 +13,7 @@ export const NAME_LABEL = `${GROUP}/target-name`;
 const selector = labelSelector.optional().describe('Only those with these labels.');
 
 const clusterApi = z.object({
-  // No default: whoever can create a Cluster in one of these can have copies sent to a cluster of their choosing.
+  // There is no default, because whoever can create a Cluster in these namespaces can have copies sent to it.
   namespaces: z
     .array(
       z

@@ -89,7 +89,7 @@ export function choosesTarget({ selector, names }: TargetChoice, target: Target)
   return !target.spec.explicitOnly && (!selector || matchesSelector(selector, target.metadata.labels));
 }
 
-/** A cluster that is registered twice is served once, under its oldest name, so that a new twin disturbs nothing. */
+/** A cluster with two Targets is served once, under the older one, so that adding a duplicate changes nothing. */
 export function onePerCluster(targets: readonly Target[]): Target[] {
   const byCluster = new Map<string, Target>();
   const age = ({ metadata }: Target): string => `${metadata.creationTimestamp} ${metadata.name}`;

@@ -32,7 +32,7 @@ export const SYNCER_NAMES = [
 
 export type SyncerName = (typeof SYNCER_NAMES)[number];
 
-/** Host names are made from these, so a change would strand everything on the host. */
+/** Makes a field immutable. The names of host objects derive from these fields, so a change would orphan them all. */
 function fixed<S extends z.ZodType>(schema: S): S {
   return rule(schema, {
     cel: 'self == oldSelf',

@@ -59,7 +59,7 @@ const exportEntry = entry.extend({
 });
 
 function mappings(form: RegExp, message: string) {
-  // The parser has the last word. This catches the wrong form at `kubectl apply`.
+  // The controller's parser checks each item fully. This rule only catches the wrong form early, at `kubectl apply`.
   const item = rule(z.string().max(256), {
     cel: `self.matches('${form.source.replaceAll('\\/', '/')}')`,
     holds: (text) => form.test(text),

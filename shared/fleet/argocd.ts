@@ -21,7 +21,7 @@ const config = z.object({
 
 export type ArgoCluster = z.infer<typeof config> & Readonly<{ name: string; server: string }>;
 
-/** What an Argo CD cluster Secret says. Its errors never quote it. */
+/** Parses an Argo CD cluster Secret. Its errors never quote the Secret. */
 export function readArgoCluster(secret: KubeObject): ArgoCluster {
   const field = (key: string): string => dataOf(secret, key)?.trim() ?? '';
   const invalid = (cause: string): InputError =>

@@ -33,7 +33,7 @@ export function credentialsRef({ spec }: Target): ObjectRef | undefined {
   return secret && { ...SECRET, namespace: secret.namespace ?? SYSTEM_NAMESPACE, name: secret.name };
 }
 
-/** The reason for a Target with `spec.notReady`. It is a wait that was asked for, and no fault. */
+/** The reason for a Target with `spec.notReady`. The user asked for this wait, so it is not a failure. */
 export const CLUSTER_NOT_READY = 'ClusterNotReady';
 
 export function notReady(target: Target): Problem {
@@ -47,7 +47,7 @@ export function notReady(target: Target): Problem {
   return { kind: 'parked', target: name, reason: 'TargetNotReady', message, wokenByTarget: true };
 }
 
-/** Clients for the Targets, kept between passes. */
+/** The API clients for the Targets, which are kept between reconciles. */
 export class Fleet {
   readonly #options: FleetOptions;
   readonly #entries = new Map<string, Entry>();
@@ -63,14 +63,14 @@ export class Fleet {
     if (!isReady(target)) throw new ProblemError(notReady(target));
     const connecting = this.probedCluster(target);
     if (!target.spec.eks) return connecting;
-    // These calls to AWS come before the breaker, and must not hold up the other targets either.
+    // The circuit breaker does not cover these calls to AWS, so they need a time limit of their own.
     return within(EKS_LOOK_UP_MS, connecting, () => {
       const { name } = target.metadata;
       throw new KubeError('Unreachable', `AWS has not yet said how to reach ${name}`, { target: name });
     });
   }
 
-  /** The same, ready or not. New credentials may lead to another cluster, so they are not used before a probe. */
+  /** Like `cluster`, but also when not ready. New credentials may lead to another cluster, so they await a probe. */
   async probedCluster(target: Target): Promise<Cluster> {
     const probed = target.status?.credentialsVersion;
     const access = await this.#access(target, probed).catch((error) => {
@@ -140,7 +140,7 @@ export class Fleet {
         `${describeRef(ref)} has no key "${key}"; add it, or set spec.kubeconfigSecret.key`,
       );
     }
-    // Lazily, for the YAML parser's sake: a fleet on EKS never needs it.
+    // This is imported lazily because it loads the YAML parser, which a fleet on EKS never needs.
     const { endpointFromKubeconfig } = await import('./kubeconfig.ts');
     const kubeconfig = target.spec.argoCDSecret ? kubeconfigOfArgoCluster(secret) : Buffer.from(data, 'base64');
     const endpoint = endpointFromKubeconfig(kubeconfig, describeRef(ref));

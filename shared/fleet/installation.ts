@@ -22,7 +22,7 @@ export async function clusterIdOf(cluster: Cluster): Promise<string> {
   throw new KubeError('NamespaceMissing', message, { target: cluster.target });
 }
 
-/** Made on first use. The id defaults to the hub's own, so that a reinstall finds its copies again. */
+/** Creates the Secret on first use. The id defaults to the hub's cluster id, so that a reinstall finds its copies. */
 export async function ensureInstallation(hub: Cluster, id?: string): Promise<Installation> {
   const existing = await hub.get(INSTALLATION_SECRET);
   if (existing) return installationIn(existing);

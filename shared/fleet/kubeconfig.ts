@@ -48,9 +48,9 @@ export function endpointFromKubeconfig(text: string | Uint8Array, name: string):
     throw invalid(`not a usable kubeconfig (${describeIssues(parsed.error, root)})`);
   };
   const config = parse(file, readDocuments(text, name)[0]);
-  const entry = (kind: 'context' | 'cluster' | 'user', wanted: string): unknown => {
-    const found = config[`${kind}s`]?.find((item) => item.name === wanted);
-    if (!found) throw invalid(`it has no ${kind} named ${JSON.stringify(wanted)}; add it, or correct the name`);
+  const entry = (kind: 'context' | 'cluster' | 'user', entryName: string): unknown => {
+    const found = config[`${kind}s`]?.find((item) => item.name === entryName);
+    if (!found) throw invalid(`it has no ${kind} named ${JSON.stringify(entryName)}; add it, or correct the name`);
     return found[kind] ?? {};
   };
   const current = config['current-context'] || (config.contexts?.length === 1 ? config.contexts[0]?.name : undefined);

@@ -1,6 +1,6 @@
 import { within } from '../support/async.ts';
 
-/** Together these stay under the 5 s for which a hanging target may hold up the others. */
+/** Together these three stay under 5 s, the longest that a hanging target may delay the others. */
 const SILENCE_MS = 1500;
 const PROBE_MS = 2500;
 const TICK_MS = 250;
@@ -10,7 +10,7 @@ const PATIENCE_MS = 1000;
 const STARTING_MS = 100;
 const COOL_DOWN_MS = 2000;
 
-/** A cluster that answers probes but sits on this many requests gets no more for now. */
+/** A cluster that answers probes but has this many overdue requests is sent no more until one ends. */
 const MAX_OVERDUE = 4;
 const OVERDUE_MS = 4000;
 
@@ -48,7 +48,7 @@ export class Breaker {
     return late && Date.now() - late.startedAt > OVERDUE_MS ? 'overloaded' : 'yes';
   }
 
-  /** Watches over a request. Call the result when it ends. */
+  /** Tracks a request, so that it is cancelled if the cluster hangs. Call the result when the request ends. */
   track(cancel: (reason: Error) => void): (answered: boolean) => void {
     const call = { startedAt: Date.now(), cancel };
     this.#calls.add(call);

@@ -27,7 +27,7 @@ export function apiPath(apiVersion: string): string {
   return apiVersion.includes('/') ? `/apis/${apiVersion}` : `/api/${apiVersion}`;
 }
 
-/** Maps kinds to URLs. Only hits are remembered, so a CRD that comes later is found. */
+/** Maps kinds to API resources. A kind that is not found is not cached, so a CRD installed later is picked up. */
 export class Discovery {
   readonly #connection: Connection;
   readonly #target: string | undefined;

@@ -1,15 +1,15 @@
 export type Failure =
-  /** No answer: refused, reset, silent, or a TLS fault. */
+  /** The server did not answer: the connection was refused, reset or silent, or TLS failed. */
   | 'Unreachable'
   | 'Unauthorized'
   | 'Forbidden'
   | 'AdmissionDenied'
   | 'QuotaExceeded'
-  /** The object is absent. The server said so about this very name. */
+  /** The server said that the object with exactly this name does not exist. */
   | 'NotFound'
   | 'NamespaceMissing'
   | 'NamespaceTerminating'
-  /** Says nothing about any object: the API may only be down. */
+  /** The kind's API is not served. It may only be down, so this does not mean that an object is absent. */
   | 'KindNotServed'
   | 'AlreadyExists'
   | 'Conflict'

@@ -5,7 +5,7 @@ export const EVENTS_PER_SECOND = 500;
 /** This much text counts as one more event. */
 const EVENT_BYTES = 16 << 10;
 
-/** Slows the reading of a cluster that sends without end, so that it cannot take the watcher from the others. */
+/** Rate-limits the watch events read from one cluster, so that a noisy cluster cannot starve the others. */
 export class Pace {
   #credit = BURST_EVENTS;
   #at = Date.now();

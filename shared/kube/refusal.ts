@@ -28,7 +28,7 @@ export type Asked = Readonly<{ verb: string; resource: string; namespace?: strin
 type Reply = Readonly<{ status: number; text: string; retryAfter?: string }>;
 
 // The API server gives these refusals no reason or cause of their own, so only their wording tells them apart. Each
-// pattern is anchored at the start of the server's own sentence, where no name or value from the object can stand.
+// pattern is anchored at the start of the server's own sentence, which holds no name or value from the object.
 const WORDING = {
   admission: /^(admission webhook "[\w.-]+"(?= denied)|ValidatingAdmissionPolicy '[\w.:-]+'|violates PodSecurity)/,
   quota: /^(exceeded quota|status unknown for quota)\b/,
@@ -106,7 +106,7 @@ function redact(text: string, body: unknown): string {
     .reduce((rest, value) => rest.replaceAll(value, '[hidden]'), text);
 }
 
-/** A server can echo a Secret, old or new, in any encoding. So none of its prose about one is passed on. */
+/** A server or webhook can repeat a Secret's values in any encoding, so its message about a Secret is never shown. */
 function withheld(failure: Failure, code: number, status: Status | undefined, fields: readonly string[]): string {
   const admission = WORDING.admission.exec(sentenceOf(status))?.[0];
   const cause = admission ? `denied by ${admission}` : `${failure} (HTTP ${code})`;

@@ -41,7 +41,7 @@ export async function openSocket(endpoint: Endpoint, protocols: string[]): Promi
 }
 
 async function established<S extends net.Socket>(socket: S, event: string, signal: AbortSignal): Promise<S> {
-  // Whoever uses the socket hears of errors through its requests.
+  // Errors reach the caller through its requests. This listener only keeps them from crashing the process.
   socket.on('error', () => {});
   try {
     await once(socket, event, { signal });

@@ -8,7 +8,7 @@ import { openSocket } from './socket.ts';
 type Session = { client: http2.ClientHttp2Session; socket: net.Socket; streams: number };
 type Abortable = { destroy(error?: Error): void };
 
-/** Lambda drops idle connections without a word, so an old one is not worth trying. */
+/** Lambda drops idle connections silently, so one that has been idle this long is replaced. */
 const MAX_IDLE_MS = 45_000;
 const WINDOW_BYTES = 1 << 20;
 

@@ -39,7 +39,7 @@ function drop(parent: unknown, ...fields: readonly string[]): void {
   if (isObject(parent)) for (const field of fields) delete parent[field];
 }
 
-/** The server's own choices have no manager, which is how a port that someone asked for is told from an assigned one. */
+/** A value that the API server assigned has no field manager, which tells it from one that a user asked for. */
 function wasChosen(source: KubeObject, ...path: string[]): boolean {
   return (source.metadata.managedFields ?? []).some(
     ({ fieldsV1 }) => valueAt(fieldsV1, 'f:spec', ...path) !== undefined,
@@ -82,14 +82,14 @@ const SERVER_ASSIGNED = new Map<string, (copy: KubeObject, source: KubeObject) =
   ['ClusterRole.rbac.authorization.k8s.io', (copy) => copy.aggregationRule && drop(copy, 'rules')],
 ]);
 
-/** A Job that deleted itself when done would be put back, and so run again for ever. */
+/** Drops a Job's TTL, because drift repair would recreate the deleted Job and so run it again for ever. */
 export function withoutJobTtl(object: KubeObject): KubeObject {
   if (groupKind(object) !== 'Job.batch' || !isObject(object.spec)) return object;
   const { ttlSecondsAfterFinished: _ttl, ...spec } = object.spec;
   return { ...object, spec };
 }
 
-/** The source, less all that belongs to the hub. */
+/** The source without its status, its server-set metadata and the fields that only make sense on the hub. */
 export function contentOf(source: KubeObject): KubeObject {
   if (groupKind(source) === 'Secret' && source.type === 'kubernetes.io/service-account-token') {
     const fix = 'it is never copied; sync the ServiceAccount, and let each target issue its own token';

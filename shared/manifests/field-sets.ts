@@ -32,11 +32,11 @@ function extract(value: unknown, fields: FieldSet): unknown {
       present.map(([name, inner]) => [name.slice(2), extract(valueAt(value, name.slice(2)), inner)]),
     );
   }
-  const selectors = children.map(([name, inner]) => ({ by: name[0], wanted: JSON.parse(name.slice(2)), inner }));
+  const selectors = children.map(([name, inner]) => ({ by: name[0], desired: JSON.parse(name.slice(2)), inner }));
   return value.flatMap((item, index) => {
-    const selector = selectors.find(({ by, wanted }) => {
-      if (by === 'k') return Object.entries(wanted).every(([key, part]) => sameJson(valueAt(item, key), part));
-      return by === 'i' ? wanted === index : sameJson(item, wanted);
+    const selector = selectors.find(({ by, desired }) => {
+      if (by === 'k') return Object.entries(desired).every(([key, part]) => sameJson(valueAt(item, key), part));
+      return by === 'i' ? desired === index : sameJson(item, desired);
     });
     return selector ? [extract(item, selector.inner)] : [];
   });
@@ -62,14 +62,14 @@ function subtract(theirs: FieldSet, ours: FieldSet): FieldSet {
   const kept = Object.entries(theirs).flatMap(([name, inner]) => {
     const mine = ours[name];
     if (!isObject(mine) || !isObject(inner)) return [[name, inner]];
-    // Defaults that they own inside our list item would keep half of it alive.
+    // If the other manager kept defaulted fields of our list item, part of the item would survive its removal.
     const rest = name.startsWith('k:') ? {} : subtract(inner, mine);
     return Object.keys(rest).length > 0 ? [[name, rest]] : [];
   });
   return Object.fromEntries(kept);
 }
 
-/** The manager other than us that wrote last. */
+/** The field manager, other than kubeferry, that wrote to the object last. */
 export function lastRival(object: KubeObject): string | undefined {
   const rivals = (object.metadata.managedFields ?? []).filter(
     (entry) => !isOurs(entry) && entry.subresource !== 'status',
@@ -105,11 +105,12 @@ function carry(value: unknown, [step, ...rest]: readonly string[], from: unknown
   return Object.fromEntries(next.filter(([, item]) => item !== undefined));
 }
 
-/** Whether applying `wanted` would change none of `live`'s content. That may hold more fields, but no more data. */
-export function hasSameContent(wanted: KubeObject, live: KubeObject): boolean {
-  const { metadata: _metadata, status: _status, ...content } = wanted;
+/** Whether applying `desired` would leave `live` as it is. `live` may have more fields, but no more data keys. */
+export function hasSameContent(desired: KubeObject, live: KubeObject): boolean {
+  const { metadata: _metadata, status: _status, ...content } = desired;
   return (
-    isWithin(content, live) && ['data', 'binaryData'].every((field) => sameJson(wanted[field] ?? {}, live[field] ?? {}))
+    isWithin(content, live) &&
+    ['data', 'binaryData'].every((field) => sameJson(desired[field] ?? {}, live[field] ?? {}))
   );
 }
 

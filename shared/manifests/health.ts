@@ -32,26 +32,26 @@ function isUnobserved(object: KubeObject): boolean {
 
 function rollingOut(
   object: KubeObject,
-  pods: { wanted: number; updated: number; available: number; total: number },
+  pods: { desired: number; updated: number; available: number; total: number },
 ): Assessment {
   const available = pods.available > 0;
   if (isUnobserved(object)) return progressing('its controller has not seen the change yet', available);
   if (condition(object, 'Progressing', 'False')) return failed('its progress deadline was exceeded', available);
-  if (pods.updated < pods.wanted) return progressing(`${pods.updated} of ${pods.wanted} pods are updated`, available);
-  if (pods.available < pods.wanted)
-    return progressing(`${pods.available} of ${pods.wanted} pods are available`, available);
-  if (pods.total > pods.wanted) return progressing('old pods are still running', available);
+  if (pods.updated < pods.desired) return progressing(`${pods.updated} of ${pods.desired} pods are updated`, available);
+  if (pods.available < pods.desired)
+    return progressing(`${pods.available} of ${pods.desired} pods are available`, available);
+  if (pods.total > pods.desired) return progressing('old pods are still running', available);
   return { state: 'healthy', available };
 }
 
 function replicated(object: KubeObject): Assessment {
-  const wanted = Number(valueAt(object, 'spec', 'replicas') ?? 1);
+  const desired = Number(valueAt(object, 'spec', 'replicas') ?? 1);
   const strategy = valueAt(object, 'spec', 'updateStrategy');
   const keptBack =
-    valueAt(strategy, 'type') === 'OnDelete' ? wanted : Number(valueAt(strategy, 'rollingUpdate', 'partition') ?? 0);
-  const updated = object.kind === 'ReplicaSet' ? wanted : count(object, 'updatedReplicas') + keptBack;
+    valueAt(strategy, 'type') === 'OnDelete' ? desired : Number(valueAt(strategy, 'rollingUpdate', 'partition') ?? 0);
+  const updated = object.kind === 'ReplicaSet' ? desired : count(object, 'updatedReplicas') + keptBack;
   return rollingOut(object, {
-    wanted,
+    desired,
     updated,
     available: count(object, 'availableReplicas'),
     total: count(object, 'replicas'),
@@ -59,10 +59,10 @@ function replicated(object: KubeObject): Assessment {
 }
 
 function daemonSet(object: KubeObject): Assessment {
-  const wanted = count(object, 'desiredNumberScheduled');
+  const desired = count(object, 'desiredNumberScheduled');
   const onDelete = valueAt(object, 'spec', 'updateStrategy', 'type') === 'OnDelete';
-  const updated = onDelete ? wanted : count(object, 'updatedNumberScheduled');
-  return rollingOut(object, { wanted, updated, available: count(object, 'numberAvailable'), total: wanted });
+  const updated = onDelete ? desired : count(object, 'updatedNumberScheduled');
+  return rollingOut(object, { desired, updated, available: count(object, 'numberAvailable'), total: desired });
 }
 
 function job(object: KubeObject): Assessment {
@@ -102,7 +102,7 @@ const BY_KIND: Readonly<Record<string, (object: KubeObject) => Assessment>> = {
   'Job.batch': job,
   Pod: pod,
   Service: service,
-  // Its status is about other objects, and no one need ever write it.
+  // Its status describes pods and may never be written, so it says nothing about the budget's own health.
   'PodDisruptionBudget.policy': () => HEALTHY,
   PersistentVolumeClaim: (object) =>
     valueAt(object, 'status', 'phase') === 'Bound' ? HEALTHY : progressing('it is not bound'),
@@ -110,7 +110,7 @@ const BY_KIND: Readonly<Record<string, (object: KubeObject) => Assessment>> = {
     condition(object, 'Established', 'True') ? HEALTHY : progressing('it is not established'),
 };
 
-/** By Kubernetes' usual status conventions. An object with no status to speak of is healthy once it is stored. */
+/** Judges health by the usual status conventions. An object with no status is healthy once it is stored. */
 export function assessHealth(object: KubeObject): Assessment {
   const id = groupKind(object);
   return ((Object.hasOwn(BY_KIND, id) && BY_KIND[id]) || byConventions)(object);

@@ -8,7 +8,7 @@ import { type Logger, type MetricName, type Metrics, withFields } from '../suppo
 import { applyEffects } from './effects.ts';
 import type { Queue } from './queue.ts';
 
-/** Low, because a message in back-off holds its key. */
+/** These are short, because a message that waits for redelivery blocks later messages for its key. */
 const BACK_OFF_SECONDS = [1, 2, 4, 8, 15];
 
 const METRICS: Readonly<Record<Problem['kind'], MetricName>> = {
@@ -72,7 +72,7 @@ async function consumeKey(group: readonly Received[], options: ConsumerOptions):
   const receives = Math.max(...group.map(({ record }) => Number(record.attributes.ApproximateReceiveCount) || 1));
   try {
     const outcome = await within(deadline - Date.now(), options.handle(message, log), () => [
-      { kind: 'error', reason: 'Timeout', message: 'the pass ran out of time' } as const,
+      { kind: 'error', reason: 'Timeout', message: 'the reconcile ran out of time' } as const,
     ]);
     if (outcome.length === 0) metrics.record('Done', 1, message.controller);
     for (const [kind, problems] of Map.groupBy(outcome, (problem) => problem.kind))
@@ -85,7 +85,7 @@ async function consumeKey(group: readonly Received[], options: ConsumerOptions):
     log.error('will retry', { error: messageOf(error), receives });
   }
 
-  // Only the newest is reported, or the ones behind a failing message would use up their receives untried.
+  // Only the newest message is reported as failed. Otherwise those queued behind it would use up receives untried.
   try {
     const asked = (item: Message): unknown => ({ ...mergeMessages(item, item), at: undefined });
     if (!sameJson(asked(message), asked(newest.message))) await queue.send([message]);

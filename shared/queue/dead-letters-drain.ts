@@ -36,24 +36,24 @@ function replacementFor(letters: readonly DeadLetter[]): Message {
     return message;
   });
   const merged = messages.reduce(mergeMessages, messages[0] as Message);
-  // The event's time would show as lag, and the key deserves a whole pass whatever was seen back then.
+  // The old event's time would count as lag, and a replay needs a full reconcile even if the event was only drift.
   return { ...merged, at: undefined, driftOnly: undefined, replay: true };
 }
 
-/** Deleting a key's oldest letter uncovers its next, so this goes round until none of the chosen keys has one left. */
+/** A FIFO queue shows a key's next message only once its oldest is deleted, so this repeats until none is left. */
 async function drain(
   { chosen, deadLetters, onProgress }: DrainOptions,
   keysAtOnce: number,
   beforeDeleting: (groups: DeadLetter[][]) => Promise<void>,
 ): Promise<Progress> {
   const startedAt = Date.now();
-  const wanted = new Set(chosen.map(({ group }) => group));
+  const chosenGroups = new Set(chosen.map(({ group }) => group));
   const reached = new Set<string>();
   let letters = 0;
   for (let taken = chosen; taken.length > 0; taken = await deadLetters.take()) {
-    // A newer letter is news, such as a replay that has stalled again.
+    // A message that arrived after the start is kept, because it may be a replay that has stalled again.
     const due =
-      taken === chosen ? chosen : taken.filter(({ group, sentAt }) => wanted.has(group) && sentAt < startedAt);
+      taken === chosen ? chosen : taken.filter(({ group, sentAt }) => chosenGroups.has(group) && sentAt < startedAt);
     const groups = [...Map.groupBy(due, ({ group }) => group).values()];
     for (let start = 0; start < groups.length; start += keysAtOnce) {
       const batch = groups.slice(start, start + keysAtOnce);

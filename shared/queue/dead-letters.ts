@@ -21,7 +21,7 @@ export type DeadLetter = Readonly<{
   fault?: string;
 }>;
 
-/** Short and renewed, so that the letters of a killed command soon show again. */
+/** The visibility time-out is short and renewed, so that the messages of a killed command soon reappear. */
 const HOLD_SECONDS = 45;
 const PARALLEL_CALLS = 8;
 
@@ -64,7 +64,7 @@ export class DeadLetters implements AsyncDisposable {
       if (result.status === 'rejected') throw result.reason;
       return result.value;
     });
-    // Only a long poll asks all of SQS's servers.
+    // A short poll samples only some of SQS's servers, so only a long poll can show that the queue is empty.
     return letters.length > 0 ? letters : this.#receive(1);
   }
 
@@ -105,7 +105,7 @@ export class DeadLetters implements AsyncDisposable {
     return fresh.map(letterOf);
   }
 
-  /** A hold that lapses loses nothing: the letter shows again. */
+  /** A failure is ignored, because a message whose visibility time-out ends just reappears in the queue. */
   #renew(): void {
     this.#renewing ??= this.#hideFor(HOLD_SECONDS)
       .catch(() => {})

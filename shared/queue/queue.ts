@@ -48,11 +48,11 @@ function inBatches(entries: readonly Entry[]): Entry[][] {
   return batches;
 }
 
-/** The sending side of the three queues. Every send is all accepted, or throws. */
+/** Sends to the three queues. A send throws unless SQS has accepted every message. */
 export class Queue {
   readonly client: SQSClient;
   readonly urls: QueueUrls;
-  /** Timers that this process has set, so that many passes that want the same one send it once. */
+  /** The timers that this process has set, so that a timer which many reconciles ask for is sent once. */
   readonly #timers = new Map<string, { due: number; sent: Promise<void> }>();
 
   constructor(client: SQSClient, urls: QueueUrls) {

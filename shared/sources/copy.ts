@@ -10,10 +10,10 @@ export async function copiedObjects(
   renderContext: RenderContext,
 ): Promise<KubeObject[]> {
   const { kind, from, to, optional } = copy;
-  const place = { namespace: to?.namespace ?? defaultNamespace(renderContext), name: to?.name ?? from.name };
+  const destination = { namespace: to?.namespace ?? defaultNamespace(renderContext), name: to?.name ?? from.name };
   const ref = { apiVersion: 'v1', kind, ...from };
   const where = `${describeRef(ref)} on ${renderContext.target.metadata.name}`;
-  if (place.namespace === from.namespace && place.name === from.name) {
+  if (destination.namespace === from.namespace && destination.name === from.name) {
     throw new InputError('InvalidSpec', `${where} would be copied onto itself; give another namespace or name in "to"`);
   }
   const original = await renderContext.reader.get(ref);
@@ -27,5 +27,5 @@ export async function copiedObjects(
     );
   }
   const content = contentOf(original);
-  return [{ ...content, metadata: { ...content.metadata, ...place } }];
+  return [{ ...content, metadata: { ...content.metadata, ...destination } }];
 }

@@ -27,7 +27,7 @@ export function readOnHub(ref: ObjectRef, context: Context): Promise<KubeObject 
   return context.once(`addon-input/${canonicalJson(ref)}`, () => context.hub.get(ref));
 }
 
-/** These objects decide which objects exist, so the brake and rollouts wait until every target has seen their change. */
+/** These inputs decide which objects exist, so the brake and rollouts wait until every target has seen a change. */
 export async function revisionOf(
   spec: AddonSpec,
   read: (ref: ObjectRef) => Promise<KubeObject | undefined>,

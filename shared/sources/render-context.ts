@@ -5,7 +5,7 @@ import type { Context } from '../runtime/context.ts';
 import type { TargetReader } from './target-reader.ts';
 import type { Variables } from './variables.ts';
 
-/** One Addon on one target, for the length of one pass. */
+/** What the sources need to render one Addon for one target, during one reconcile. */
 export type RenderContext = Readonly<{
   addon: Policy<AddonSpec>;
   target: Target;

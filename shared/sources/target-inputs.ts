@@ -1,7 +1,7 @@
 import type { AddonInput } from '../api/addon.ts';
 import { canonicalJson } from '../support/json.ts';
 
-/** Each input is a watch on every target. */
+/** Each input opens a watch on every target, so their number is limited. */
 const MAX_INPUTS = 48;
 
 /** In a stable order, so that an unchanged set needs no write. */
@@ -10,7 +10,7 @@ export function distinct<T>(items: readonly T[]): T[] {
   return [...byText.keys()].sort().map((text) => byText.get(text) as T);
 }
 
-/** Covers all of these inputs. If they are too many, wider ones take their place. */
+/** Inputs that cover all of these. If there are too many, selectors are dropped so that they merge into fewer. */
 export function fewInputs(all: readonly AddonInput[]): AddonInput[] {
   let inputs = distinct(all);
   for (const field of ['name', 'labelSelector', 'namespace']) {

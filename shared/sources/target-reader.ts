@@ -7,7 +7,7 @@ import { getOrInsert } from '../support/maps.ts';
 import { isOutOfService, NODE } from './nodes.ts';
 import { fewInputs } from './target-inputs.ts';
 
-/** Reads a target for one pass and remembers what was read, so that all of it comes to be watched. */
+/** Reads objects from a target during one reconcile, and records each read so that the watcher can follow it. */
 export class TargetReader {
   readonly cluster: Cluster;
   readonly #inputs: AddonInput[] = [];

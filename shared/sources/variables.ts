@@ -9,7 +9,7 @@ export type Variable = Readonly<{ text: string; template?: boolean; secret?: boo
 
 export type Filled<T> = Readonly<{ value: T; secret: boolean }>;
 
-/** Of all that variables expand to for one target. */
+/** The limit on the total text that variables may expand to for one target. */
 const MAX_EXPANDED_CHARACTERS = 16 << 20;
 const MAX_NESTING = 16;
 
@@ -34,7 +34,7 @@ export class Variables {
     return this.#defined.has(name);
   }
 
-  /** Never replaces a variable, or a hook's outage would bring the old value back. */
+  /** Adds a hook's variable. It never replaces one, or an outage of the hook would bring the old value back. */
   offer(name: string, variable: Variable): void {
     if (!this.has(name)) this.#defined.set(name, variable);
   }
@@ -57,7 +57,7 @@ export class Variables {
     return { value: walk(template) as T, secret };
   }
 
-  /** For text that status and logs show. */
+  /** Like `fill`, but refuses values from Secrets, because status and logs show this text. */
   fillPublic<T>(template: T, where: string): T {
     const { value, secret } = this.fill(template);
     if (!secret) return value;
@@ -107,7 +107,7 @@ function converted(name: string, text: string, type: string | undefined): number
 }
 
 function unset(name: string): never {
-  // Anything else may be part of a script or a password.
+  // Only a plausible variable name is quoted, because other text may be part of a script or a password.
   const shown = /^(\w{1,128}|target\.[-\w./]{1,330})$/.test(name) ? name : '…';
   const fix = name.startsWith('target.labels.') ? 'label the Target' : 'add it to spec.variables';
   throw new InputError('VariableUnset', `\${${shown}} is not set; ${fix}, or write $\${ for a literal \${`);

@@ -8,7 +8,7 @@ export async function pause(milliseconds: number, signal?: AbortSignal): Promise
 
 /** The promise's value, or that of `late` once the time is up. The work itself is not cancelled. */
 export async function within<T>(milliseconds: number, work: Promise<T>, late: () => T): Promise<T> {
-  // A plain timer: aborting a promised one builds two errors, with their stacks, on every call.
+  // This uses a plain timer, because aborting one from timers/promises builds two errors with stacks on every call.
   const due = Promise.withResolvers<void>();
   const timer = setTimeout(due.resolve, Math.max(0, milliseconds));
   try {

@@ -43,7 +43,7 @@ function isCustom(object: KubeObject): boolean {
   return group.includes('.') && !group.endsWith('.k8s.io');
 }
 
-/** The fields that differ, less our marks and the server's bookkeeping. No option shows a Secret's values. */
+/** The fields that differ, apart from ownership marks and server-set metadata. No option shows a Secret's values. */
 export function fieldChanges(before: KubeObject, after: KubeObject, showCustomValues: boolean): FieldChange[] {
   const hide = isConfidential(before) || isConfidential(after) || (isCustom(after) && !showCustomValues);
   return differences(comparable(before), comparable(after), '').map(({ path, change, ...values }) =>

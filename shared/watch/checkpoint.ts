@@ -15,7 +15,7 @@ const checkpoint = z.object({
 export type Position = z.infer<typeof position>;
 export type Positions = Record<string, Position>;
 
-/** A position means "this queue has every event before here", so one saved for another queue is worthless. */
+/** A position says that this queue has every earlier event, so a checkpoint saved for another queue is ignored. */
 export async function loadCheckpoint(hub: Cluster, queue: string): Promise<Positions | undefined> {
   const saved = await readRecord(hub, CHECKPOINT_NAME, checkpoint);
   return saved?.queue === queue ? saved.streams : undefined;

@@ -44,7 +44,7 @@ async function write(
   return Boolean(await written.catch(ignoring('Conflict', 'AlreadyExists')));
 }
 
-/** Clocks differ, so a holder is judged by whether its Lease changes while we look, not by the time written in it. */
+/** Clocks differ, so a holder counts as alive if its Lease changes while we wait, whatever its renewTime says. */
 export async function acquireLease(
   options: LeaseOptions,
   whenHeld: 'refuse' | 'wait',
@@ -94,7 +94,7 @@ export async function releaseLease(options: LeaseOptions): Promise<void> {
   if (lease?.spec?.holderIdentity === options.holder) await write(options, lease, false);
 }
 
-/** For people: whether a watcher seems to be running. It trusts the holder's clock, which `acquireLease` does not. */
+/** Whether a watcher seems to be running, for reports only. Unlike `acquireLease`, it trusts the holder's clock. */
 export async function watcherState(hub: Cluster): Promise<{ running: boolean; holder?: string; renewTime?: string }> {
   const {
     holderIdentity: holder,

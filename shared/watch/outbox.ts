@@ -41,7 +41,7 @@ export class Outbox {
   }
 
   add({ debounce, ...message }: Emission): void {
-    // Keys are made from what clusters send. One that SQS refuses would be retried for ever, ahead of all others.
+    // Keys derive from what clusters send. One that SQS refuses would be retried for ever and block all the others.
     if ([message.key, ...(message.hints ?? [])].some(({ length }) => length > MAX_KEY_LENGTH)) {
       this.#log.warn('a key is too long to be one, and is dropped', { controller: message.controller });
       return;
@@ -90,7 +90,7 @@ export class Outbox {
   }
 
   async #sendAll(): Promise<void> {
-    // Lets the other events of this network read join the batch.
+    // Yielding once lets the other events from the same network read join the batch.
     await new Promise(setImmediate);
     for (let failures = 0; this.#ready.size > 0 && !this.#signal.aborted; ) {
       const batch = [...this.#ready.entries().take(SEND_AT_ONCE)];

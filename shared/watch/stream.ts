@@ -32,7 +32,7 @@ export type StreamProgress = Readonly<{ query: Query; resourceVersion: string | 
 
 /** List, then watch, for one query on one cluster, through any failure. */
 export class Stream {
-  /** Every event up to here has been handed on. Undefined when a list is due. */
+  /** The handler has seen every event up to this version. Undefined when a list is due. */
   resourceVersion: string | undefined;
   readonly done: Promise<void>;
   readonly #query: Query;
@@ -132,7 +132,7 @@ export class Stream {
     const fields = { kind: groupKind(this.#query), error: messageOf(error) };
     const stalled = failedWith(error, 'Timeout') && this.resourceVersion !== undefined;
     if (stalled) metrics.record('WatchStalls', 1);
-    // A CRD that comes back has a new history.
+    // A recreated CRD starts a new history, so the old resourceVersion cannot be resumed from.
     if (stalled || failedWith(error, 'Expired', 'KindNotServed')) this.resourceVersion = undefined;
     if (failedWith(error, 'Expired')) {
       log.debug('a watch expired; listing again', fields);

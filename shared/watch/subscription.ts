@@ -16,7 +16,7 @@ export type SubscriptionOptions = StreamOptions & Readonly<{ hub: Cluster; fleet
 /** Watches that share a cluster and a query. */
 export type WatchGroup = readonly [Watch, ...Watch[]];
 
-/** They only save work, so forgetting them is safe. */
+/** Fingerprints only filter out redundant events, so it is safe to clear them at this limit. */
 const MAX_FINGERPRINTS = 200_000;
 
 export function streamId({ target, query }: Watch): string {
@@ -46,7 +46,7 @@ export class Subscription implements StreamHandler {
   #watches: WatchGroup;
   #signature: string;
   #listedAt: number;
-  /** The queues are new, so what had stalled must send its dead letter again. */
+  /** Set when the queues are new, so that keys which had stalled send their dead letters again. */
   #replay: boolean;
 
   constructor(watches: WatchGroup, options: SubscriptionOptions, start: { position?: Position; replay: boolean }) {
@@ -111,7 +111,7 @@ export class Subscription implements StreamHandler {
     for (const [index, watch] of this.#watches.entries()) {
       if (listing && watch.skipListed) continue;
       this.#emit(() =>
-        this.#isNews(watch, `${index}/${object.metadata.uid}`, object, type) ? watch.onEvent(object, type) : [],
+        this.#hasChanged(watch, `${index}/${object.metadata.uid}`, object, type) ? watch.onEvent(object, type) : [],
       );
     }
   }
@@ -120,14 +120,14 @@ export class Subscription implements StreamHandler {
     return this.#options.outbox.room(signal);
   }
 
-  /** A broken or mended watch is the first sign that a target has gone or come back. */
+  /** A watch that fails or recovers is the first sign that a target has gone or come back, so the target is probed. */
   changed(error?: unknown): void {
     const { target } = this.#watches[0];
     if (!target || failedWith(error, 'KindNotServed', 'Forbidden', 'Throttled')) return;
     this.#options.outbox.add({ ...targetMessage(target.metadata.name), debounce: { quietMs: 100, maxMs: 500 } });
   }
 
-  #isNews(watch: Watch, id: string, object: KubeObject, type: string): boolean {
+  #hasChanged(watch: Watch, id: string, object: KubeObject, type: string): boolean {
     if (this.#fingerprints.size >= MAX_FINGERPRINTS) this.#fingerprints.clear();
     const fingerprint = type === 'DELETED' ? undefined : watch.fingerprint?.(object);
     if (fingerprint === undefined) this.#fingerprints.delete(id);
@@ -136,7 +136,7 @@ export class Subscription implements StreamHandler {
     return true;
   }
 
-  /** One odd object must not stop the stream that others share. */
+  /** An object that one controller cannot map must not stop the stream that others share. */
   #emit(map: () => readonly Emission[]): void {
     try {
       for (const emission of map()) this.#options.outbox.add(this.#replay ? { ...emission, replay: true } : emission);

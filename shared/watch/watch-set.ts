@@ -19,7 +19,7 @@ export type WatchProgress = Readonly<{
   streams: readonly (StreamProgress & Readonly<{ clusterId?: string }>)[];
 }>;
 
-/** Lets a burst of configuration changes cost one derivation. That visits every stream, so each adds a millisecond. */
+/** Debounces configuration changes. Deriving the watches visits every stream, so the delay grows by 1 ms for each. */
 const DERIVE_DELAY_MS = { least: 20, most: 1000 };
 
 /** Keeps the open streams equal to what the controllers ask for, as the configuration changes. */
@@ -89,7 +89,7 @@ export class WatchSet {
     const reachable = targets.filter(isReady).length;
     metrics.record('ReachableTargets', reachable);
     metrics.record('UnreachableTargets', targets.length - reachable);
-    // An alarm needs the figure again and again, not only when a policy's own pass runs.
+    // The alarm needs this figure every minute, and not only when a policy is reconciled.
     const statuses = [...this.#kinds.values()].flatMap((kind) => kind.all().map(({ status }) => status));
     const held = statuses.map((status) => Number(valueAt(status, 'heldRemoval', 'count') ?? 0));
     metrics.record(

@@ -22,11 +22,11 @@ export type Watch = Readonly<{
   onList?(): readonly Emission[];
   /** `onList` covers everything, so the items need not be read. */
   skipListed?: boolean;
-  /** An event that leaves this value as it was is dropped. Undefined lets it pass. */
+  /** An event that leaves this value unchanged is dropped. An event for which it is undefined is always kept. */
   fingerprint?(object: KubeObject): string | undefined;
 }>;
 
-/** Our own kinds as they stand on the hub. Watches are derived from it anew whenever it changes. */
+/** The current kubeferry resources on the hub. The watches are derived again whenever they change. */
 export type Configuration = Readonly<{
   installationId: string;
   /** The valid objects of a kind that some controller lists in `configuredBy`. */

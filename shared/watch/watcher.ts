@@ -58,7 +58,7 @@ export type Watcher = Readonly<{
   done: Promise<void>;
 }>;
 
-const LAST_WORDS_MS = 5000;
+const SHUTDOWN_STEP_MS = 5000;
 
 /** Turns watch events into keys on the work queue. Resolves once it holds the Lease and has read the configuration. */
 export async function startWatcher(options: WatcherOptions): Promise<Watcher> {
@@ -104,7 +104,7 @@ export async function startWatcher(options: WatcherOptions): Promise<Watcher> {
 
   function minute(): void {
     watches.everyMinute();
-    // A watcher that cannot reach SQS is as good as silent.
+    // A watcher that cannot reach SQS delivers nothing, so it sends no heartbeat and the alarm fires.
     if (outbox.accepted(lastMinuteSerial)) metrics.record('WatcherHeartbeat', 1);
     lastMinuteSerial = outbox.serial;
   }
@@ -126,13 +126,13 @@ export async function startWatcher(options: WatcherOptions): Promise<Watcher> {
     try {
       await keepLease(lease, stopping.signal);
       watches.stop();
-      const lastWords = async (): Promise<void> => {
+      const flushAndSave = async (): Promise<void> => {
         await Promise.all([outbox.flush(), saving]);
         await attempt(() => save(ended.signal));
       };
-      await within(LAST_WORDS_MS, lastWords(), () => {});
+      await within(SHUTDOWN_STEP_MS, flushAndSave(), () => {});
       await within(
-        LAST_WORDS_MS,
+        SHUTDOWN_STEP_MS,
         attempt(() => releaseLease(lease)),
         () => {},
       );

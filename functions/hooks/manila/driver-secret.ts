@@ -24,7 +24,7 @@ export function driverSecret({ auth, region_name, cacert }: Cloud, namespace: st
     ...idOrName('os-project', auth.project_id, auth.project_name),
     ...idOrName('os-projectDomain', auth.project_domain_id, auth.project_domain_name),
     ...idOrName('os-userDomain', auth.user_domain_id, auth.user_domain_name),
-    // Never an id from one domain beside the name of another.
+    // The id and the name must come from the same domain, so the user's domain is taken whole or not at all.
     ...(auth.user_domain_id || auth.user_domain_name
       ? userDomain
       : idOrName('os-domain', auth.domain_id, auth.domain_name)),

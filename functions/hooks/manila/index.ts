@@ -6,7 +6,7 @@ import { driverSecret } from './driver-secret.ts';
 import { listShareTypes } from './share-types.ts';
 import { storageClasses } from './storage-classes.ts';
 
-/** For all calls together: less than the reconciler waits, so that status can say who did not answer. */
+/** Covers all calls. It is shorter than the reconciler's time-out, so that status can name the silent service. */
 const OPENSTACK_TIMEOUT_MS = 15_000;
 
 const commaList = z
@@ -15,7 +15,7 @@ const commaList = z
   .transform((text) => text.split(',').flatMap((item) => item.trim() || []));
 
 const settings = z.strictObject({
-  /** Two calls, so that new credentials reach the driver even while OpenStack is down. */
+  /** The Secret is rendered by a call of its own, so that new credentials reach the driver while OpenStack is down. */
   render: z.enum(['StorageClasses', 'Secret']),
   namespace: namespaceName.default('openshift-manila-csi-driver'),
   pruneStorageClasses: z.stringbool().default(false),
@@ -40,7 +40,7 @@ export const handler = defineHook({
     });
     if (!types) return notApplicable('NoManila', 'this OpenStack has no Manila service');
     if (types.length === 0) return notApplicable('NoManila', 'Manila has no share types');
-    const wanted = types.filter((type) => !ignoreShareTypes.includes(type));
-    return { objects: storageClasses(wanted, { namespace, keep: !pruneStorageClasses }) };
+    const included = types.filter((type) => !ignoreShareTypes.includes(type));
+    return { objects: storageClasses(included, { namespace, keep: !pruneStorageClasses }) };
   },
 });

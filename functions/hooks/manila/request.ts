@@ -28,7 +28,7 @@ export function unavailable(message: string): HookFailure {
   return new HookFailure('OpenStackUnavailable', message);
 }
 
-/** Follows no redirect, which would carry the login elsewhere, and repeats nothing that a server says. */
+/** Follows no redirect, which would send the login to another host. Its errors never quote the server's reply. */
 export async function request<T>(call: Call<T>, access: Access): Promise<{ data: T; headers: IncomingHttpHeaders }> {
   const { service } = call;
   const url = URL.parse(call.url);

@@ -21,7 +21,7 @@ const tokenReply = z.object({ token: z.object({ catalog: z.array(service).defaul
 
 const typesReply = z.object({ share_types: z.array(z.object({ name: z.string() })) });
 
-/** The first is the long-standing name, the second its official successor. */
+/** Manila's types in the service catalog: the traditional name first, then its official successor. */
 const SERVICE_TYPES = ['sharev2', 'shared-file-system'];
 
 function under(base: string, path: string): string {
@@ -41,7 +41,7 @@ async function identityUrl(url: string, access: Access): Promise<string> {
   return link.href;
 }
 
-/** Undefined only when a full catalog has no Manila for this region. Whatever keeps us from knowing is thrown. */
+/** Returns undefined only when the catalog is complete and has no Manila in this region. Any failure is thrown. */
 export async function listShareTypes(cloud: Cloud, access: Access): Promise<string[] | undefined> {
   const body = { auth: loginOf(cloud.auth) };
   const url = under(await identityUrl(cloud.auth.auth_url, access), 'auth/tokens');
@@ -49,12 +49,12 @@ export async function listShareTypes(cloud: Cloud, access: Access): Promise<stri
   const token = headers['x-subject-token'];
   if (typeof token !== 'string') throw unavailable('Keystone answered without a token');
 
-  const wanted = (cloud.interface ?? 'public').replace(/URL$/, '');
+  const interfaceName = (cloud.interface ?? 'public').replace(/URL$/, '');
   const reachable = data.token.catalog.flatMap(({ type, endpoints }) =>
     endpoints
       .filter(
         (item) =>
-          item.interface === wanted &&
+          item.interface === interfaceName &&
           (!cloud.region_name || [item.region, item.region_id].includes(cloud.region_name)),
       )
       .map((item) => ({ type, url: item.url })),

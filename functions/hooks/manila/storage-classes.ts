@@ -4,7 +4,7 @@ import { DRIVER_SECRET } from './driver-secret.ts';
 
 const VALID_NAME = /^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$/;
 
-/** The operator's name wherever that is valid, because claims refer to it. It never depends on the other types. */
+/** Uses the same name as the Manila operator where that is valid, because existing claims refer to it. */
 export function storageClassName(shareType: string): string {
   const name = `csi-manila-${shareType.toLowerCase().replaceAll('_', '-')}`;
   if (name.length <= 253 && VALID_NAME.test(name)) return name;
@@ -23,7 +23,7 @@ export function storageClasses(
     [`csi.storage.k8s.io/${use}-secret-namespace`, namespace],
   ]);
   return [...Map.groupBy([...new Set(shareTypes)].sort(), storageClassName)].map(([name, [type, rival]]) => {
-    // Choosing one could turn an existing class to other storage.
+    // Picking one of the two could silently point an existing StorageClass at different storage.
     if (rival !== undefined) {
       const fix = 'rename one, or list it in the parameter ignoreShareTypes';
       throw new HookFailure(

@@ -15,7 +15,7 @@ const TIMEOUT_MS = 15_000;
 const refusal = z.object({ details: z.array(z.object({ error_name: z.string().optional() })) });
 const token = z.object({ access_token: z.string().regex(/^[\w.~+/=-]+$/) });
 
-/** The gateway said no. Its error texts are localised and can quote a kubeconfig, so only the name is used. */
+/** A refusal by the gateway. Its error texts are localised and can quote a kubeconfig, so only the name is used. */
 class Refused extends HookFailure {
   readonly errorName: string | undefined;
 
@@ -36,7 +36,7 @@ export function tolerating(...names: string[]): (error: unknown) => undefined {
   };
 }
 
-/** One logged-in conversation with OpenPitrix's REST gateway. */
+/** An authenticated session with OpenPitrix's REST gateway. */
 export class Gateway {
   readonly #url: string;
   readonly #signal = AbortSignal.timeout(TIMEOUT_MS);

@@ -6,7 +6,7 @@ import { misconfigured, settingsOf } from './settings.ts';
 /** OpenPitrix writes this while it creates a runtime, and refuses a namespace that has it already. */
 const ANNOTATION = 'openpitrix_runtime';
 
-/** Gives each namespace a runtime in OpenPitrix. Both actions look first, so either can be repeated. */
+/** Gives each namespace a runtime in OpenPitrix. Both actions read before they write, so either can be repeated. */
 export const handler = defineHook({
   async register(request) {
     const { url, login, credentialName, kubeconfig } = settingsOf(request);

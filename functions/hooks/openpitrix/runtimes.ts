@@ -36,7 +36,7 @@ export async function ensureCredential(gateway: Gateway, name: string, kubeconfi
     runtime_url: 'kubesphere',
     runtime_credential_content: kubeconfig,
   };
-  // The call for another namespace may have got there first.
+  // A concurrent call for another namespace may have created the credential first.
   const created =
     (await gateway
       .call({ method: 'POST', path: CREDENTIALS, body }, credentialId)

@@ -35,7 +35,7 @@ function commandsFor(task, args) {
 
 async function check() {
   const { bin } = await ensureToolchain();
-  // Only the rerun has a channel to its parent.
+  // Only the process that `rerunOnToolchain` starts has an IPC channel to its parent.
   if (!process.send) return rerunOnToolchain(self);
   endWithParent();
   await ensurePackages(root);

@@ -45,6 +45,6 @@ function touch(path) {
   try {
     utimesSync(path, new Date(), new Date());
   } catch {
-    // Someone took the lock for stale, perhaps while this machine slept. The work can still finish.
+    // Another process removed the lock as stale, perhaps while this machine slept. The work can still finish.
   }
 }

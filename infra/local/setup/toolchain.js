@@ -38,7 +38,7 @@ export async function ensureToolchain() {
 export async function installOnce(name, pins, install) {
   const cache = cacheDirectory();
   const prefix = join(cache, `${name}-${createHash('sha256').update(pins.join()).digest('hex').slice(0, 12)}`);
-  // A conda environment cannot be moved into place, so a marker written last tells whole from interrupted.
+  // A conda environment cannot be renamed into place, so a marker written last shows that the install finished.
   const marker = join(prefix, '.complete');
   if (!existsSync(marker)) {
     createCache(cache);
@@ -77,7 +77,7 @@ function findInstaller() {
   const { PATH = '', MAMBA_EXE, CONDA_EXE } = process.env;
   const directories = PATH.split(delimiter).filter(Boolean);
   const onPath = INSTALLERS.flatMap((name) => directories.map((directory) => join(directory, name)));
-  // Their shell set-up often defines a function and one of these variables, and leaves PATH alone.
+  // The shell set-up of these installers often defines a function and one of these variables, and leaves PATH alone.
   const found = [...onPath, MAMBA_EXE, CONDA_EXE].find((path) => path && existsSync(path));
   if (found) return found;
   throw new SetupError(

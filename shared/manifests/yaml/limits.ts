@@ -22,7 +22,7 @@ export function checkDepth(depth: number, offset: number): void {
   if (depth > YAML_LIMITS.depth) throw new TextFault(offset, `nested more than ${YAML_LIMITS.depth} levels deep`);
 }
 
-/** What one input may still expand to. */
+/** Counts what one input expands to, so that aliases cannot exhaust memory. */
 export class Budget {
   #values: number = YAML_LIMITS.values;
   #characters: number = YAML_LIMITS.bytes;

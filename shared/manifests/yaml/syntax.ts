@@ -67,7 +67,7 @@ export function parseDocumentTree(text: string): ParsedNode | null {
     throw first;
   });
   const [document, second] = [...composer.compose(tokensOf(text), true, text.length)];
-  // kubectl would drop the second without a word.
+  // kubectl would silently drop the second document, so it is refused here.
   if (second) {
     const [offset] = second.range;
     const cause = text.startsWith('---', offset)

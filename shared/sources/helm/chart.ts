@@ -81,7 +81,7 @@ async function pullFromRegistry(workspace: HelmWorkspace, remote: RemoteChart): 
   return workspace.run(['pull', `--version=${version}`, ...transport, '--', reference]);
 }
 
-/** Through a file, because --password would show in the list of processes. */
+/** The credentials go in a file, because --password would show in the list of processes. */
 async function pullFromRepository(workspace: HelmWorkspace, remote: RemoteChart): Promise<HelmOutput> {
   const { repository, name, version, insecure, credentials } = remote;
   const repositories = [{ name: 'source', url: repository, insecure_skip_tls_verify: insecure, ...credentials }];
@@ -96,7 +96,7 @@ function pullFailure(output: string, { credentials }: RemoteChart): string {
     return `access was refused; ${credentials ? 'check' : 'give a'} credentialsSecret`;
   }
   if (/not found|no chart (?:name|version) found/i.test(output)) return 'not found; check the URL, name and version';
-  // A server that was sent credentials could echo them.
+  // A server that was sent credentials could repeat them in its error.
   if (credentials) return 'the repository did not answer as expected; try "helm pull" to see why';
   return truncate(output.trim().split('\n').at(-1)?.trim() ?? '', 300);
 }

@@ -54,7 +54,7 @@ async function renderChart(workspace: HelmWorkspace, chart: Chart, release: Rele
   const run = (given: unknown): Promise<HelmOutput> => workspace.run(args, { stdin: valuesText(given) });
   const output = await run(values);
   if (output.ok) return output.stdout;
-  // A template can put a value into its error in any encoding. If other values give the same words, they hold none.
+  // A template can put a value into its error in any encoding. If other values give the same error, it quotes none.
   const control = await run(disguised(values));
   const cause = control.stderr === output.stderr ? ownWords(output.stderr, workspace) : withheldCause(output.stderr);
   throw new InputError('ChartNotRendered', `${chart.label} could not be rendered: ${cause}`);
@@ -76,7 +76,7 @@ export function valuesText(values: unknown): string {
   return JSON.stringify(values ?? {}).replace(/[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]/g, escaped);
 }
 
-/** The same shape, with every string and number changed and still as true or false as it was. */
+/** The same structure with every string and number changed, each keeping its truthiness for the templates. */
 function disguised(value: unknown): unknown {
   if (Array.isArray(value)) return value.map(disguised);
   if (isObject(value)) return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, disguised(item)]));
