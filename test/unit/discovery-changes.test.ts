@@ -1,0 +1,69 @@
+import { expect, test } from 'vitest';
+import { stalled, waiting } from '../../shared/api/outcome.ts';
+import { NAME_LABEL, SOURCE_LABEL } from '../../shared/api/target-source.ts';
+import { changesFor } from '../../shared/controllers/discovery/changes.ts';
+import { anObject, aTarget } from '../support/builders.ts';
+
+const source = (spec = {}) => anObject('TargetSource/fleet', { metadata: { uid: 'uid' }, spec });
+const cluster = (origin, fields = {}) => ({ origin, name: 'east', spec: { hub: true }, ...fields });
+const [a, b] = [cluster('a'), cluster('b')];
+const targetFor = (found, spec) => changesFor(source(spec), { found: [found], failures: [] }, []).write[0].target;
+const ofA = targetFor(a);
+const outage = [waiting('Throttled', '')];
+
+test.each([
+  ['a new cluster gets a Target', { found: [a] }, [], ['write east']],
+  ['a cluster that has gone loses its Target', {}, [ofA], ['remove east']],
+  ['a failed listing removes nothing', { failures: outage }, [ofA], ['Throttled']],
+  [
+    'a cluster that cannot be read keeps its Target',
+    { found: [{ origin: 'a', fault: stalled('Unreadable', '') }] },
+    [ofA],
+    ['Unreadable'],
+  ],
+  [
+    'a cluster with an invalid name keeps its Target',
+    { found: [cluster('a', { name: 'East!' })] },
+    [ofA],
+    ['InvalidName'],
+  ],
+  [
+    'a renamed cluster gets a new Target',
+    { found: [cluster('a', { labels: { [NAME_LABEL]: 'west' } })] },
+    [ofA],
+    ['write west', 'remove east'],
+  ],
+  ["another source's Target is not removed", {}, [aTarget('east', { labels: { [SOURCE_LABEL]: 'other' } })], []],
+  ['a Target that was registered by hand is not taken over', { found: [a] }, [aTarget('east')], ['NameClash']],
+  ['neither of two new clusters gets a name that both ask for', { found: [a, b] }, [], ['NameClash']],
+  ['a name passes to another cluster once the first has gone', { found: [b] }, [ofA], ['write east']],
+  [
+    'a name does not pass on while the first cluster may exist',
+    { found: [b], failures: outage },
+    [ofA],
+    ['Throttled', 'NameClash'],
+  ],
+])('%s', (_name, listing, targets, expected) => {
+  const { write, remove, problems } = changesFor(source(), { found: [], failures: [], ...listing }, targets);
+  expect([
+    ...write.map(({ target }) => `write ${target.metadata.name}`),
+    ...remove.map(({ metadata }) => `remove ${metadata.name}`),
+    ...problems.map(({ reason }) => reason),
+  ]).toEqual(expected);
+});
+
+test('the cluster that has a name keeps it against a newcomer', () => {
+  const { write, problems } = changesFor(source(), { found: [b, a], failures: [] }, [ofA]);
+  expect([write.map(({ target }) => target), problems[0].message]).toEqual([
+    [ofA],
+    expect.stringContaining('a keeps it'),
+  ]);
+});
+
+test("the source's prefix and labels win over the cluster's own", () => {
+  const labels = { env: 'prod', zone: 'a', [SOURCE_LABEL]: 'other' };
+  expect(targetFor(cluster('a', { labels }), { namePrefix: 'eu-', labels: { env: 'test' } }).metadata).toMatchObject({
+    name: 'eu-east',
+    labels: { env: 'test', zone: 'a', [SOURCE_LABEL]: 'fleet' },
+  });
+});

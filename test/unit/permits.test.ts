@@ -1,0 +1,84 @@
+import { describe, expect, test } from 'vitest';
+import { APPROVAL_ANNOTATION } from '../../shared/api/names.ts';
+import { decidePermits } from '../../shared/delivery/policy/permits.ts';
+import { aHealth, anEntry, aPolicy, aSummary, aTarget, NOW, rolloutTo } from '../support/builders.ts';
+
+const chosen = [aTarget('east'), aTarget('west')];
+const decide = (policy, summaries, progress = {}) =>
+  decidePermits({ policy, chosen }, summaries, { removalsCounted: true, upToDate: true, now: NOW, ...progress });
+
+describe('the removal brake', () => {
+  const held = (n) => anEntry('east', { name: `copy-${n}`, state: 'held', removal: 'requested' });
+  const removing = (key, length) =>
+    aSummary(
+      Array.from({ length }, (_, n) => held(n)),
+      { key },
+    );
+  const many = [removing('a', 6), removing('b', 5)];
+
+  test.each([
+    ['permits ten removals by default', {}, [removing('a', 10)], ['a'], undefined],
+    ['adds up the removals of all keys', {}, many, [], 11],
+    ['follows maxRemovals', { maxRemovals: 11 }, many, ['a', 'b'], undefined],
+    ['holds even one removal under maxRemovals: 0', { maxRemovals: 0 }, [removing('a', 1)], [], 1],
+    ['queues no key that removes nothing', {}, [removing('a', 0)], [], undefined],
+  ])('%s', (_name, spec, summaries, keys, count) => {
+    const permits = decide(aPolicy(spec), summaries);
+    expect([permits.keys, permits.heldRemoval?.count]).toEqual([keys, count]);
+  });
+
+  test('permits nothing while a small removal may be the start of a large one', () => {
+    const permits = decide(aPolicy(), [removing('a', 1)], { removalsCounted: false });
+    expect(permits).toMatchObject({ tokens: [], heldRemoval: undefined });
+  });
+
+  test('takes an approval only for the removal that was shown', () => {
+    const annotations = { [APPROVAL_ANNOTATION]: decide(aPolicy(), many).heldRemoval.id };
+    const approved = aPolicy({}, { metadata: { annotations } });
+    expect(decide(approved, many.toReversed()).keys).toEqual(['b', 'a']);
+    expect(decide(approved, [...many, removing('c', 1)]).keys).toEqual([]);
+  });
+
+  test('keeps a permit until it is used, and then drops it', () => {
+    const [a, b] = many.map(({ removal }) => removal.token);
+    expect(decide(aPolicy({ maxRemovals: 0 }, { status: { permits: [a, b] } }), [many[0]]).tokens).toEqual([a]);
+  });
+});
+
+describe('the second stage of a rollout', () => {
+  const second = anEntry('west', { stage: 1, state: 'held', release: { digest: 'new', open: false } });
+  const after = (first) => [aSummary([anEntry('east', { stage: 0, health: aHealth(), ...first }), second])];
+  const policy = aPolicy(rolloutTo(['east', 'west']));
+
+  test.each([
+    ['opens once the first is healthy', {}, undefined],
+    ['waits while the first is progressing', { health: aHealth('progressing') }, 'Held'],
+    ['waits while the health of the first is not known', { health: undefined }, 'Held'],
+    ['waits while the first is unreachable', { state: 'parked' }, 'Held'],
+    ['is halted by an unhealthy workload', { health: aHealth('failed') }, 'RolloutHalted'],
+    ['is halted by a refused write', { state: 'stalled' }, 'RolloutHalted'],
+  ])('%s', (_name, first, reason) => {
+    const { keys, halt } = decide(policy, after(first));
+    expect([keys.length, halt?.reason]).toEqual([reason ? 0 : 1, reason]);
+  });
+
+  test("waits for another key's copies in the first stage", () => {
+    const other = aSummary([anEntry('east', { stage: 0, state: 'pending' })], { key: 'other' });
+    expect(decide(policy, [...after({}), other])).toMatchObject({ keys: [], halt: { stage: 'east' } });
+  });
+
+  test('stays closed while some key has not seen the change', () => {
+    expect(decide(policy, after({}), { upToDate: false }).keys).toEqual([]);
+  });
+
+  test('is halted when the first stage chooses no target', () => {
+    const { keys, halt } = decide(aPolicy(rolloutTo(['misspelt', 'west'])), [aSummary([second])]);
+    expect([keys, halt.message]).toEqual([[], expect.stringContaining('has no targets')]);
+  });
+
+  test('opens when the soak time ends, and asks for a timer until then', () => {
+    const at = (seconds) => decide(aPolicy(rolloutTo(['east', 'west'], 60)), after({}), { now: NOW + seconds * 1000 });
+    expect(at(45)).toMatchObject({ keys: [], halt: { recheckSeconds: 15 } });
+    expect(at(60).keys).toEqual(['app/key']);
+  });
+});
