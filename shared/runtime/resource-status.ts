@@ -1,6 +1,6 @@
 import { type ConditionState, conditionOf, nextCondition } from '../api/conditions.ts';
 import type { ObjectMeta } from '../api/object.ts';
-import { isSameProblem, type Outcome } from '../api/outcome.ts';
+import { isSameProblem, type Outcome, type Problem } from '../api/outcome.ts';
 import type { Condition } from '../api/schema.ts';
 
 export type CommonStatus = {
@@ -37,29 +37,22 @@ type Report = Readonly<{ status: CommonStatus; problems: Outcome; warning?: Omit
 
 const RUNTIME_CONDITIONS = ['Ready', 'Reconciling', 'Stalled'];
 
+function records(status: CommonStatus | undefined, problem: Problem): boolean {
+  const conditions = status?.conditions?.filter(({ type }) => RUNTIME_CONDITIONS.includes(type)) ?? [];
+  return [...conditions, ...(status?.problems ?? [])].some((recorded) => isSameProblem(recorded, problem));
+}
+
 /** The status to store, the problems with their age, and the Warning Event if something is new. */
 export function reportOf(
   object: Readonly<{ metadata: ObjectMeta; status?: CommonStatus }>,
   result: ReconcileResult<CommonStatus>,
   now: number,
 ): Report {
-  const before = conditionOf(object);
-  const since = before?.status === 'False' ? Date.parse(before.lastTransitionTime) : now;
-  // A fault that outlasts an edit is reported again, since whoever made the edit expects it to be gone.
-  const reported =
-    before && before.observedGeneration === object.metadata.generation
-      ? [before, ...(object.status?.problems ?? [])]
-      : [];
-  const problems = (result.problems ?? []).map((problem) => ({
-    since,
-    known: reported.some((earlier) => isSameProblem(earlier, problem)),
-    ...problem,
-  }));
-
-  const [first] = problems;
+  const outcome = result.problems ?? [];
+  const [first] = outcome;
   const ready: ReadyState =
     result.ready ?? (first ? { ...first, ok: false } : { ok: true, reason: 'Reconciled', message: '' });
-  const stall = problems.find(({ kind }) => kind === 'stalled');
+  const stall = outcome.find(({ kind }) => kind === 'stalled');
   const conditions = [nextCondition(object, 'Ready', ready, now)];
   // These two have abnormal-true polarity in kstatus, so each is present only while it is true.
   if (!ready.ok && !ready.suspended) {
@@ -69,9 +62,21 @@ export function reportOf(
   const kept = result.status ? [] : object.status?.conditions?.filter(({ type }) => !RUNTIME_CONDITIONS.includes(type));
   conditions.push(...(result.conditions ?? kept ?? []));
 
+  const { generation } = object.metadata;
+  const status = { ...(result.status ?? object.status), observedGeneration: generation, conditions };
+
+  const before = conditionOf(object);
+  const since = before?.status === 'False' ? Date.parse(before.lastTransitionTime) : now;
+  // A fault that outlasts an edit is reported again, since whoever made the edit expects it to be gone.
+  const earlier = before?.observedGeneration === generation ? object.status : undefined;
+  const problems = outcome.map((problem) => {
+    // A stall that the status has no room for would be new at every reconcile, so the first stall stands for it.
+    const recorded = stall && problem.kind === 'stalled' && !records(status, problem) ? stall : problem;
+    return { since, known: records(earlier, recorded), ...problem };
+  });
   const newStall = problems.find(({ kind, known }) => kind === 'stalled' && !known);
   return {
-    status: { ...(result.status ?? object.status), observedGeneration: object.metadata.generation, conditions },
+    status,
     problems,
     warning: ready.warn && ready.reason !== before?.reason ? ready : newStall,
   };

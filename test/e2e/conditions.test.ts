@@ -111,7 +111,7 @@ describe.concurrent('Stalled and Reconciling are present only while they are tru
     },
   };
 
-  test.each(Object.entries(KINDS))('on a %s', async (kind, { prepare, stalls, waits, mend }) => {
+  test.each(Object.entries(KINDS))('for the kind %s', async (kind, { prepare, stalls, waits, mend }) => {
     const shows = (expected) =>
       eventually(async () => {
         const { metadata, status } = await world.get(kind, 'kstatus');

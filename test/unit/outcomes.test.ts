@@ -76,6 +76,18 @@ describe("a resource's status", () => {
     });
   });
 
+  test('does not report a second stall at every reconcile when the status cannot list it', () => {
+    const result = { problems: [stall, stalled('Invalid', '')] };
+    expect(reportOf(after(result), result, LATER).problems.map(({ known }) => known)).toEqual([true, true]);
+  });
+
+  test('reports a second stall once when the status lists it', () => {
+    const problems = [stall, stalled('Invalid', '')];
+    const result = { problems, status: { problems } };
+    expect(reportOf(after({ problems: [stall] }), result, LATER).warning.reason).toBe('Invalid');
+    expect(reportOf(after(result), result, LATER).warning).toBeUndefined();
+  });
+
   test('warns of a wait only when asked to, and only once', () => {
     const result = notReady({ warn: true });
     expect(reportOf(fresh, { problems: [wait] }, NOW).warning).toBeUndefined();
