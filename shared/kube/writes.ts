@@ -1,5 +1,6 @@
 import { type KubeObject, type ObjectMeta, refOf } from '../api/object.ts';
 import { withoutStringData } from '../manifests/string-data.ts';
+import { isObject, type JsonObject, sameJson } from '../support/json.ts';
 import type { Cluster } from './cluster.ts';
 import { ignoring } from './errors.ts';
 
@@ -50,7 +51,42 @@ export async function deleteForReplacement(
   replacement: KubeObject,
   { dryRun = false } = {},
 ): Promise<'gone' | 'terminating'> {
+  await validateReplacement(cluster, replacement);
+  return deleteObject(cluster, seen, { ifUnchanged: true, dryRun });
+}
+
+/** Throws unless the server would create this object once its name is free. */
+export async function validateReplacement(cluster: Cluster, replacement: KubeObject): Promise<void> {
   // Validation and admission come before the name check, so "already exists" means that the replacement is acceptable.
   await cluster.create(replacement, { dryRun: true }).catch(ignoring('AlreadyExists'));
-  return deleteObject(cluster, seen, { ifUnchanged: true, dryRun });
+}
+
+/** Replaces the given top-level and metadata fields, only if one differs, and only over the version that was read. */
+export async function updateIfChanged<T extends KubeObject>(
+  cluster: Cluster,
+  current: T,
+  changes: JsonObject,
+  subresource?: string,
+): Promise<T> {
+  const metadata = { ...current.metadata, ...(changes.metadata as object | undefined) };
+  const next = { ...current, ...changes, metadata };
+  if (equivalent(current, next)) return current;
+  return cluster.replace<T>({ ...next, metadata: { ...metadata, managedFields: undefined } }, { subresource });
+}
+
+/** An empty selector means "everything", and an absent one "nothing". */
+const EMPTY_MATTERS = /selector$|^nodeTopology$/i;
+
+function withoutEmpty(value: unknown): unknown {
+  if (Array.isArray(value)) return value.length > 0 ? value.map((item) => withoutEmpty(item) ?? {}) : undefined;
+  if (!isObject(value)) return value ?? undefined;
+  const entries = Object.entries(value)
+    .map(([key, item]) => [key, withoutEmpty(item) ?? (isObject(item) && EMPTY_MATTERS.test(key) ? {} : undefined)])
+    .filter(([, item]) => item !== undefined);
+  return entries.length > 0 ? Object.fromEntries(entries) : undefined;
+}
+
+/** Equal as the API server sees it: null, empty and absent are alike. */
+export function equivalent(left: unknown, right: unknown): boolean {
+  return sameJson(withoutEmpty(left), withoutEmpty(right));
 }

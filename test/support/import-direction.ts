@@ -20,6 +20,11 @@ const ENTRY_FOLDERS = ['cli', 'functions', 'infra'];
 
 const RELATIVE_IMPORT = /\b(?:from|import)\s*\(?\s*['"](\.\.?\/[^'"]+)['"]/g;
 const ENVIRONMENT = /\bprocess\s*(?:\.\s*env\b|\[\s*['"]env)|\benv\b[^;]*\}\s*(?:=\s*process\b|from\s*'node:process')/;
+/** These write through kube/writes.ts, whose preconditions tie each write to the object whose owner was checked. */
+const RECONCILING_CODE = /^shared\/(?:controllers|delivery|sources|runtime)\//;
+const APPLY_CALL = /\.apply(?:<[^(]*>)?\(/;
+/** A Cluster's delete takes a second argument, which that of a Map or a Set does not. */
+const DELETE_CALL = /\.delete\((?:[^(),]|\((?:[^()]|\([^()]*\))*\))*,\s*[^\s)]/;
 const COMMENT_LINE = /^\s*(?:\/\/|\/?\*).*$/gm;
 
 /** What one source file does against the layering. Paths are relative to the repository's root. */
@@ -32,6 +37,9 @@ export function violations(file: string, source: string): string[] {
   });
   if (file.startsWith('shared/') && ENVIRONMENT.test(code)) {
     found.push(`${file} reads process.env: only entry points may; pass the setting in`);
+  }
+  if (RECONCILING_CODE.test(file) && (APPLY_CALL.test(code) || DELETE_CALL.test(code))) {
+    found.push(`${file} calls apply or delete directly: use applyObject or deleteObject from kube/writes.ts`);
   }
   return found;
 }

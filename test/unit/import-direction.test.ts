@@ -22,3 +22,19 @@ test.each(['const { HOME } = process.env;', "import { env } from 'node:process';
     expect(violations('functions/timer/handler.ts', source)).toEqual([]);
   },
 );
+
+test.each([
+  ['await scope.host.apply(object);', false],
+  ['await (await fleet.cluster(target)).apply<Pod>(object);', false],
+  ['await scope[side].delete(refOf(object), { uid });', false],
+  ['await hub.delete(\n  { ...POD, name },\n  options,\n);', false],
+  ['await applyObject(scope.host, object, live?.metadata);', true],
+  ['leftOver.delete(entryId(target, ref));', true],
+  ['names.delete(\n  metadata.name,\n);', true],
+  ['// hub.apply(object)', true],
+])('a controller may say %j: %s', (source, allowed) => {
+  for (const folder of ['controllers/sync', 'delivery', 'sources', 'runtime']) {
+    expect(violations(`shared/${folder}/file.ts`, source)).toHaveLength(allowed ? 0 : 1);
+  }
+  expect(violations('shared/kube/writes.ts', source)).toEqual([]);
+});

@@ -185,7 +185,7 @@ describe('patches', () => {
     new Translator({ metadata: { name: 'vc' }, spec: { namespace: 'team', multiNamespace } }, 'hub');
   const down = downward(translator(false), 'default');
   const patched = (object, patch, counterpart?: unknown, rewriting = down) =>
-    new Patcher(object, rewriting, counterpart).apply(compilePatches([patch], 'patches')).result;
+    new Patcher(object, rewriting, counterpart).patch(compilePatches([patch], 'patches')).result;
   const when = (condition) => ({ op: 'replace', path: 'a', value: 'yes', conditions: [condition] });
   const copy = { op: 'copyFromObject', fromPath: 'from', path: 'to.here' };
 

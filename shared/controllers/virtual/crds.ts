@@ -1,30 +1,40 @@
-import { CRD, groupOf, type Kind, type KubeObject } from '../../api/object.ts';
+import { CRD, groupOf, type Kind } from '../../api/object.ts';
 import { type Outcome, waiting } from '../../api/outcome.ts';
+import type { Cluster } from '../../kube/cluster.ts';
 import { ignoring } from '../../kube/errors.ts';
 import type { Shaped } from './kinds.ts';
 import { pickKeys } from './maps.ts';
 import type { Scope } from './part.ts';
 
-type Definition = Shaped<{ versions: { name: string }[] }>;
+export async function isServed({ discovery }: Cluster, kind: Kind): Promise<boolean> {
+  return Boolean(await discovery.resource(kind).catch(ignoring('KindNotServed')));
+}
 
-/** Gives the virtual cluster a kind that the host serves, by copying that one version of the host's CRD. */
-export async function copyCrd({ virtual, host, spec }: Scope, kind: Kind): Promise<Outcome> {
-  const { plural } = await host.discovery.resource(kind);
-  if (await virtual.discovery.resource(kind).catch(ignoring('KindNotServed'))) return [];
-  const name = `${plural}.${groupOf(kind)}`;
-  const source = await host.get<Definition>({ ...CRD, name });
-  if (!source) return [waiting('CrdMissing', `${spec.host} has no CRD ${name} to copy; install it on ${spec.virtual}`)];
-  const versions = source.spec.versions
-    .filter((version) => kind.apiVersion.endsWith(`/${version.name}`))
-    .map((version) => ({ ...version, served: true, storage: true }));
+/** Copies one version of the host's CRD, so that no conversion is needed. A CRD that the virtual cluster has is never changed. */
+export async function copyCrd(
+  { virtual, host }: Scope,
+  kind: Kind,
+  name: string,
+): Promise<'created' | 'exists' | 'missing'> {
+  if (await virtual.get({ ...CRD, name }, { metadataOnly: true })) return 'exists';
+  const source = await host.get<Shaped<{ versions: { name: string }[] }>>({ ...CRD, name });
+  const version = source?.spec.versions.find((candidate) => kind.apiVersion.endsWith(`/${candidate.name}`));
+  if (!source || !version) return 'missing';
   // The API server demands this annotation of a CRD in one of Kubernetes' own groups.
   const annotations = pickKeys(source.metadata.annotations ?? {}, (key) => key === 'api-approved.kubernetes.io');
-  const copy: KubeObject = {
-    ...CRD,
-    metadata: { name, annotations },
-    spec: { ...source.spec, versions, conversion: undefined },
-  };
-  const created = await virtual.create(copy).catch(ignoring('AlreadyExists'));
+  const spec = { ...source.spec, versions: [{ ...version, served: true, storage: true }], conversion: undefined };
+  await virtual.create({ ...CRD, metadata: { name, annotations }, spec }).catch(ignoring('AlreadyExists'));
+  return 'created';
+}
+
+/** Has the virtual cluster serve a kind that the host serves. */
+export async function ensureCrd(scope: Scope, kind: Kind): Promise<Outcome> {
+  const { virtual, host, spec } = scope;
+  const name = `${(await host.discovery.resource(kind)).plural}.${groupOf(kind)}`;
+  if (await isServed(virtual, kind)) return [];
+  const state = await copyCrd(scope, kind, name);
+  if (state === 'missing')
+    return [waiting('CrdMissing', `${spec.host} has no CRD ${name} to copy; install it on ${spec.virtual}`)];
   const message = `${spec.virtual} does not serve ${kind.kind} in ${kind.apiVersion} yet; see its CRD ${name}`;
-  return [waiting('CrdPending', message, created ? 1 : undefined)];
+  return [waiting('CrdPending', message, state === 'created' ? 1 : undefined)];
 }

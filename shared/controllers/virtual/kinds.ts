@@ -1,4 +1,5 @@
 import type {
+  V1EndpointSubset,
   V1NodeSpec,
   V1NodeStatus,
   V1PersistentVolumeClaimSpec,
@@ -16,6 +17,7 @@ export type Pod = Shaped<V1PodSpec, V1PodStatus>;
 export type Claim = Shaped<V1PersistentVolumeClaimSpec, { phase?: string }>;
 export type Volume = Shaped<V1PersistentVolumeSpec, { phase?: string }>;
 export type Node = Shaped<V1NodeSpec, V1NodeStatus>;
+export type Endpoints = KubeObject & { subsets?: V1EndpointSubset[] };
 export type Service = Shaped<V1ServiceSpec>;
 
 export const POD: Kind = { apiVersion: 'v1', kind: 'Pod' };
@@ -28,5 +30,8 @@ export const CLAIM: Kind = { apiVersion: 'v1', kind: 'PersistentVolumeClaim' };
 export const VOLUME: Kind = { apiVersion: 'v1', kind: 'PersistentVolume' };
 export const INGRESS: Kind = { apiVersion: 'networking.k8s.io/v1', kind: 'Ingress' };
 export const STORAGE_CLASS: Kind = { apiVersion: 'storage.k8s.io/v1', kind: 'StorageClass' };
+export const CSI_NODE: Kind = { ...STORAGE_CLASS, kind: 'CSINode' };
+export const CSI_DRIVER: Kind = { ...STORAGE_CLASS, kind: 'CSIDriver' };
+export const CAPACITY: Kind = { ...STORAGE_CLASS, kind: 'CSIStorageCapacity' };
 export const SNAPSHOT: Kind = { apiVersion: 'snapshot.storage.k8s.io/v1', kind: 'VolumeSnapshot' };
 export const PRIORITY_CLASS: Kind = { apiVersion: 'scheduling.k8s.io/v1', kind: 'PriorityClass' };

@@ -7,10 +7,11 @@ import { problemOf } from '../../kube/problem.ts';
 import type { JsonObject } from '../../support/json.ts';
 import { CLUSTER_ID, CONTROLLED_BY, OBJECT_UID, SKIP_BACKSYNC, TOKEN_OF } from './marks.ts';
 import { type Content, Pair, type PairKind } from './pair.ts';
-import type { Part, PartWatch, Scope } from './part.ts';
+import type { Part, Result, Scope } from './part.ts';
+import { type PartWatch, watchAll } from './part.ts';
 import type { Plan } from './plan.ts';
 import { warnTenant } from './scope.ts';
-import { keyOf } from './translator.ts';
+import type { Key } from './translator.ts';
 
 type Step = Promise<Outcome | undefined>;
 
@@ -35,6 +36,8 @@ export type DownRules<T extends KubeObject = KubeObject> = PairKind &
     /** Whether a host object that has just gone takes the virtual one along. See `hostFate`. */
     endsWithHost?(host: T): boolean;
     watches?: readonly PartWatch[];
+    /** Takes over keys that are not an object to copy. Returns undefined for the others. */
+    divert?(scope: Scope, key: Key): Step | undefined;
     /** Runs before the rows below. Returning an outcome ends the pass. */
     first?(pair: Pair<T>): Step;
     /** Each replaces a row of the loop, unless it returns undefined. */
@@ -52,7 +55,7 @@ export function downSyncer<T extends KubeObject>({ translate }: Plan, rules: Dow
     name: rules.name,
     hostKinds: [hostKind],
     watches: [
-      { side: 'virtual', query: { ...rules.kind, metadataOnly }, keys: (virtual) => [keyOf(virtual)] },
+      watchAll('virtual', { ...rules.kind, metadataOnly }),
       {
         side: 'host',
         query: translate.hostQuery(hostKind, metadataOnly),
@@ -67,6 +70,8 @@ export function downSyncer<T extends KubeObject>({ translate }: Plan, rules: Dow
       ...(rules.watches ?? []),
     ],
     async reconcile(scope, key, message) {
+      const diverted = await rules.divert?.(scope, key);
+      if (diverted) return diverted;
       const pair = new Pair<T>(scope, rules, key, message);
       await pair.read();
       if ([pair.virtual, pair.host].some((object) => controlledElsewhere(object, rules.controller))) return [];
@@ -104,19 +109,15 @@ export function controlledElsewhere(object: KubeObject | undefined, controller?:
   return Boolean(object?.metadata.labels?.[CONTROLLED_BY] || (named && named !== controller));
 }
 
-async function converge<T extends KubeObject>(pair: Pair<T>, rules: DownRules<T>): Promise<Outcome> {
+async function converge<T extends KubeObject>(pair: Pair<T>, rules: DownRules<T>): Result {
   const early = await rules.first?.(pair);
   if (early) return early;
   const { virtual } = pair;
   if (!virtual) {
     if (pair.host?.metadata.annotations?.[SKIP_BACKSYNC] !== 'true') await pair.deleteHost();
-    await rules.virtualGone?.(pair);
-    return [];
+    return rules.virtualGone?.(pair);
   }
-  if (rules.wanted && !(await rules.wanted(virtual, pair))) {
-    await pair.deleteHost();
-    return [];
-  }
+  if (rules.wanted && !(await rules.wanted(virtual, pair))) return pair.deleteHost();
   if (pair.host && servedPredecessor(pair.host, virtual, pair.scope, rules)) {
     await pair.deleteHost();
     // Its going will bring the key back.
@@ -132,22 +133,15 @@ function servedPredecessor<T extends KubeObject>(host: T, virtual: T, { policy }
   return uid !== virtual.metadata.uid && !rules.survivesRecreation && !restored;
 }
 
-async function create<T extends KubeObject>(virtual: T, pair: Pair<T>, rules: DownRules<T>): Promise<Outcome> {
+async function create<T extends KubeObject>(virtual: T, pair: Pair<T>, rules: DownRules<T>): Result {
   if (!virtual.metadata.deletionTimestamp) await pair.createHost(virtual, (await rules.content?.(virtual, pair)) ?? {});
-  return [];
 }
 
-async function keepInStep<T extends KubeObject>(
-  read: T,
-  host: T,
-  pair: Pair<T>,
-  rules: DownRules<T>,
-): Promise<Outcome> {
+async function keepInStep<T extends KubeObject>(read: T, host: T, pair: Pair<T>, rules: DownRules<T>): Result {
   let virtual = pair.virtual ?? read;
   if (rules.up) virtual = await pair.updateVirtual(virtual, await rules.up(virtual, host, pair));
   if (rules.statusUp) virtual = await pair.updateVirtual(virtual, { status: host.status }, 'status');
   await pair.updateHost(virtual, host, (await rules.content?.(virtual, pair, host)) ?? {});
-  return [];
 }
 
 const NAME_PROBLEMS = ['NameCollision', 'NameTaken'];

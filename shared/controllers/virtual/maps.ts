@@ -1,5 +1,5 @@
 import type { Labels } from '../../api/object.ts';
-import { isObject, type JsonObject, sameJson } from '../../support/json.ts';
+import type { JsonObject } from '../../support/json.ts';
 
 export function mapKeys(map: Labels, change: (key: string) => string): Labels {
   return Object.fromEntries(Object.entries(map).map(([key, value]) => [change(key), value]));
@@ -21,21 +21,4 @@ export function mergeTracked(source: Labels, current: Labels, tracked = ''): { m
     merged: { ...pickKeys(current, (key) => !earlier.has(key)), ...source },
     keys: Object.keys(source).sort().join('\n'),
   };
-}
-
-/** An empty selector means "everything", and an absent one "nothing". */
-const EMPTY_MATTERS = /selector$|^nodeTopology$/i;
-
-function withoutEmpty(value: unknown): unknown {
-  if (Array.isArray(value)) return value.length > 0 ? value.map((item) => withoutEmpty(item) ?? {}) : undefined;
-  if (!isObject(value)) return value ?? undefined;
-  const entries = Object.entries(value)
-    .map(([key, item]) => [key, withoutEmpty(item) ?? (isObject(item) && EMPTY_MATTERS.test(key) ? {} : undefined)])
-    .filter(([, item]) => item !== undefined);
-  return entries.length > 0 ? Object.fromEntries(entries) : undefined;
-}
-
-/** Equal as the API server sees it: null, empty and absent are alike. */
-export function equivalent(left: unknown, right: unknown): boolean {
-  return sameJson(withoutEmpty(left), withoutEmpty(right));
 }

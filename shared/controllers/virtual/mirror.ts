@@ -1,11 +1,11 @@
-import { type Kind, type KubeObject, refOf } from '../../api/object.ts';
-import { failedWith } from '../../kube/errors.ts';
+import type { Kind, KubeObject } from '../../api/object.ts';
+import { ignoring } from '../../kube/errors.ts';
+import { deleteForReplacement, deleteObject, updateIfChanged } from '../../kube/writes.ts';
 import { controlledElsewhere } from './loop.ts';
 import { fieldsOf } from './maps.ts';
 import { OWNER_MARK } from './marks.ts';
-import { updateIfChanged } from './pair.ts';
-import type { Part, PartWatch, Scope } from './part.ts';
-import { keyOf } from './translator.ts';
+import type { Part, Scope } from './part.ts';
+import { type PartWatch, watchAll } from './part.ts';
 
 /** How a cluster-scoped kind comes up from the host, under its own name. */
 export type MirrorRules = Readonly<{
@@ -17,13 +17,9 @@ export type MirrorRules = Readonly<{
 }>;
 
 export function mirror({ name, kind, fields, wanted, watches = [] }: MirrorRules): Part {
-  const query = { ...kind, metadataOnly: true };
   return {
     name,
-    watches: [
-      ...(['virtual', 'host'] as const).map((side) => ({ side, query, keys: (object: KubeObject) => [keyOf(object)] })),
-      ...watches,
-    ],
+    watches: [watchAll('virtual', kind), watchAll('host', kind), ...watches],
     async reconcile(scope, key) {
       const ref = { ...kind, name: key.name };
       const [virtual, host] = await Promise.all([scope.virtual.get(ref), scope.host.get(ref)]);
@@ -33,7 +29,6 @@ export function mirror({ name, kind, fields, wanted, watches = [] }: MirrorRules
       const { labels, annotations } = host?.metadata ?? {};
       const metadata = { name: key.name, labels, annotations };
       await reflect(scope, virtual, shown ? { ...kind, metadata, ...fieldsOf(host, fields) } : undefined);
-      return [];
     },
   };
 }
@@ -41,14 +36,13 @@ export function mirror({ name, kind, fields, wanted, watches = [] }: MirrorRules
 /** Makes the virtual object equal `desired`, replacing it if it must, or deletes it when nothing is desired. */
 export async function reflect(scope: Scope, virtual: KubeObject | undefined, desired?: KubeObject): Promise<void> {
   if (virtual?.metadata.deletionTimestamp) return;
-  if (virtual && desired) {
-    try {
-      await updateIfChanged(scope.virtual, virtual, desired);
-      return;
-    } catch (error) {
-      if (!failedWith(error, 'Immutable', 'Invalid')) throw error;
-    }
+  if (!desired) {
+    if (virtual) await deleteObject(scope.virtual, virtual, { ifUnchanged: true });
+    return;
   }
-  const state = virtual && (await scope.virtual.delete(refOf(virtual), { uid: virtual.metadata.uid ?? '' }));
-  if (desired && state !== 'terminating') await scope.virtual.create(desired);
+  if (virtual) {
+    if (await updateIfChanged(scope.virtual, virtual, desired).catch(ignoring('Immutable', 'Invalid'))) return;
+    if ((await deleteForReplacement(scope.virtual, virtual, desired)) === 'terminating') return;
+  }
+  await scope.virtual.create(desired);
 }

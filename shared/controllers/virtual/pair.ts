@@ -1,9 +1,9 @@
 import type { Message } from '../../api/message.ts';
-import { describeRef, type Kind, type KubeObject, type Labels, NAMESPACE, refOf } from '../../api/object.ts';
+import { describeRef, type Kind, type KubeObject, type Labels, NAMESPACE } from '../../api/object.ts';
 import { type Problem, ProblemError, waiting } from '../../api/outcome.ts';
-import type { Cluster } from '../../kube/cluster.ts';
+import { deleteObject, updateIfChanged } from '../../kube/writes.ts';
 import type { JsonObject } from '../../support/json.ts';
-import { equivalent, mergeTracked, pickKeys } from './maps.ts';
+import { mergeTracked, pickKeys } from './maps.ts';
 import { CLUSTER_ID, CONTROLLED_BY, isReserved, MANAGED_LABELS, TOKEN_OF } from './marks.ts';
 import type { Scope } from './part.ts';
 import { createOnHost, deleteOnHost, hostOwners } from './scope.ts';
@@ -23,19 +23,6 @@ export type PairKind = Readonly<{
   /** The host object holds data, so it is adopted when the uid changed because the whole cluster was restored. */
   survivesRestore?: boolean;
 }>;
-
-/** Writes only if something changes, and only over the version that was read. */
-export async function updateIfChanged<T extends KubeObject>(
-  cluster: Cluster,
-  current: T,
-  changes: JsonObject,
-  subresource?: string,
-): Promise<T> {
-  const metadata = { ...current.metadata, ...(changes.metadata as object | undefined) };
-  const next = { ...current, ...changes, metadata };
-  if (equivalent(current, next)) return current;
-  return cluster.replace<T>({ ...next, metadata: { ...metadata, managedFields: undefined } }, { subresource });
-}
 
 /** Why a host object cannot serve a virtual one. It names nothing that belongs to another tenant. */
 export function nameTaken({ translate }: Scope, wanted: Kind & Key, host: KubeObject): Problem {
@@ -126,12 +113,11 @@ export class Pair<T extends KubeObject = KubeObject> {
 
   /** Does nothing to one that is already terminating, unless a grace period is given. */
   async deleteHost(gracePeriodSeconds?: number): Promise<void> {
-    if (!this.host || (this.host.metadata.deletionTimestamp && gracePeriodSeconds === undefined)) return;
-    if ((await deleteOnHost(this.scope, this.host, gracePeriodSeconds)) === 'gone') this.host = undefined;
+    if (this.host && (await deleteOnHost(this.scope, this.host, gracePeriodSeconds)) === 'gone') this.host = undefined;
   }
 
   async deleteVirtual(virtual: T, gracePeriodSeconds?: number): Promise<void> {
-    await this.scope.virtual.delete(refOf(virtual), { uid: virtual.metadata.uid ?? '', gracePeriodSeconds });
+    await deleteObject(this.scope.virtual, virtual, { gracePeriodSeconds });
   }
 
   #translated(virtual: T, { metadata, sourceAnnotations, ...fields }: Content, host?: T) {

@@ -1,12 +1,13 @@
 import { joinKey, type Message } from '../../api/message.ts';
-import type { KubeObject } from '../../api/object.ts';
+import type { KubeObject, ObjectRef } from '../../api/object.ts';
 import type { Outcome } from '../../api/outcome.ts';
+import { fieldEquals } from '../../api/selector.ts';
 import type { HostKind } from '../../api/virtual-cluster.ts';
 import type { Cluster, Query } from '../../kube/cluster.ts';
 import type { Context } from '../../runtime/context.ts';
 import type { Emission } from '../../watch/watch.ts';
 import type { Plan } from './plan.ts';
-import type { Key } from './translator.ts';
+import { type Key, keyOf } from './translator.ts';
 
 export const POLICY_CONTROLLER = 'virtual-cluster';
 export const OBJECT_CONTROLLER = 'virtual-object';
@@ -28,8 +29,14 @@ export type Trigger = Key & Pick<Emission, 'hints' | 'driftOnly' | 'debounce'>;
 /** The key that queues all of a part's keys. Its causes come in bursts, and one sweep serves them all. */
 export const SWEEP: Trigger = { name: '', debounce: { quietMs: 200, maxMs: 2000 } };
 
+export type Side = 'virtual' | 'host';
+
+/** A step that returns nothing has succeeded. */
+// biome-ignore lint/suspicious/noConfusingVoidType: a function without a return statement must fit.
+export type Result = Promise<Outcome | void>;
+
 export type PartWatch = Readonly<{
-  side: 'virtual' | 'host';
+  side: Side;
   query: Query;
   /** After any gap in any of a part's watches, all of them are listed and each item comes through here. */
   keys(object: KubeObject, type: 'ADDED' | 'MODIFIED' | 'DELETED'): readonly Trigger[];
@@ -45,13 +52,13 @@ export type Part = Readonly<{
   /** Queued at the start and at every resync, for work that no watched object stands for. */
   standingKeys?: readonly Key[];
   /** Conflicts are retried, and unready Targets parked, by the caller. */
-  reconcile(scope: Scope, key: Key, message: Message): Promise<Outcome>;
+  reconcile(scope: Scope, key: Key, message: Message): Result;
   /** What it makes on the host. Recorded before any key runs; see `Translator.ownerMarks`. */
   hostKinds?: readonly HostKind[];
   /** Runs in the VirtualCluster's own pass. A problem, or a throw, holds back every part and shows in Ready. */
   prepare?(scope: Scope): Promise<Outcome>;
   /** Runs there too, once syncing has started. A problem shows in Ready and holds back nothing. */
-  health?(scope: Scope): Promise<Outcome>;
+  health?(scope: Scope): Result;
   /** Throws an InputError to keep a virtual pod, or a change to one, off the host. */
   admitPod?(pod: KubeObject, scope: Scope): void | Promise<void>;
 }>;
@@ -62,4 +69,14 @@ export function policyMessage(name: string): Message {
 
 export function partMessage({ name: cluster }: Plan, part: string, { namespace, name, ...rest }: Trigger): Emission {
   return { ...rest, controller: OBJECT_CONTROLLER, key: joinKey(cluster, part, namespace, name) };
+}
+
+/** Watches the metadata of every object that matches. By default an object queues its own key. */
+export function watchAll(side: Side, query: Query, keys: PartWatch['keys'] = (object) => [keyOf(object)]): PartWatch {
+  return { side, query: { metadataOnly: true, ...query }, keys };
+}
+
+/** Queues one key whenever one object changes. */
+export function watchOne(side: Side, { name, ...query }: ObjectRef, key: Key): PartWatch {
+  return watchAll(side, { ...query, fieldSelector: fieldEquals('metadata.name', name) }, () => [key]);
 }

@@ -1,19 +1,19 @@
 import { groupKind, NAMESPACE } from '../../api/object.ts';
 import { type Outcome, ProblemError, waiting } from '../../api/outcome.ts';
-import type { VirtualCluster, VirtualClusterStatus } from '../../api/virtual-cluster.ts';
+import type { SyncerName, VirtualCluster, VirtualClusterStatus } from '../../api/virtual-cluster.ts';
 import { ignoring } from '../../kube/errors.ts';
 import { problemOf } from '../../kube/problem.ts';
 import type { Context } from '../../runtime/context.ts';
 import type { ReconcileRequest, Stored } from '../../runtime/resource-reconciler.ts';
 import type { ReconcileResult } from '../../runtime/resource-status.ts';
 import { checkSettings, checkTargets } from './checks.ts';
-import { connect } from './connect.ts';
+import { connect, partsOf } from './connect.ts';
+import { isServed } from './crds.ts';
 import type { Scope } from './part.ts';
-import { partsOf } from './parts.ts';
 import { planOf } from './plan.ts';
 import { removeFromHost } from './removal.ts';
 import { controlService } from './scope.ts';
-import { CSI_SYNCERS, resolveSyncers } from './sync-list.ts';
+import { CSI_KINDS, resolveSyncers } from './sync-list.ts';
 
 type Result = ReconcileResult<VirtualClusterStatus>;
 
@@ -76,8 +76,8 @@ async function accept(policy: VirtualCluster, context: Context): Promise<Result>
 }
 
 async function eachPart(scope: Scope, step: 'prepare' | 'health'): Promise<Outcome> {
-  const outcomes = scope.parts.map((part) => part[step]?.(scope).catch((error) => [problemOf(error)]) ?? []);
-  return (await Promise.all(outcomes)).flat();
+  const outcomes = scope.parts.map((part) => part[step]?.(scope).catch((error) => [problemOf(error)]));
+  return (await Promise.all(outcomes)).flatMap((outcome) => outcome ?? []);
 }
 
 async function requireNamespace({ host, spec }: Scope): Promise<void> {
@@ -91,13 +91,8 @@ async function requireNamespace({ host, spec }: Scope): Promise<void> {
   throw new ProblemError(waiting('NamespaceMissing', message));
 }
 
-async function unservedSyncers({ host, syncers }: Scope): Promise<(typeof CSI_SYNCERS)[number][]> {
-  const kinds = { csinodes: 'CSINode', csidrivers: 'CSIDriver', csistoragecapacities: 'CSIStorageCapacity' };
-  const apiVersion = 'storage.k8s.io/v1';
-  const unserved: (typeof CSI_SYNCERS)[number][] = [];
-  for (const name of CSI_SYNCERS.filter((candidate) => syncers.has(candidate))) {
-    if (!(await host.discovery.resource({ apiVersion, kind: kinds[name] }).catch(ignoring('KindNotServed'))))
-      unserved.push(name);
-  }
+async function unservedSyncers({ host, syncers }: Scope): Promise<SyncerName[]> {
+  const unserved: SyncerName[] = [];
+  for (const [name, kind] of CSI_KINDS) if (syncers.has(name) && !(await isServed(host, kind))) unserved.push(name);
   return unserved;
 }

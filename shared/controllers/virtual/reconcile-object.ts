@@ -1,25 +1,27 @@
 import { isReady } from '../../api/conditions.ts';
 import { type Message, mergeMessages, splitKey } from '../../api/message.ts';
 import { type Outcome, waiting } from '../../api/outcome.ts';
+import { parseResource } from '../../api/schema.ts';
+import { VIRTUAL_CLUSTER } from '../../api/virtual-cluster.ts';
 import { notReady } from '../../fleet/fleet.ts';
 import { failedWith } from '../../kube/errors.ts';
 import type { Context } from '../../runtime/context.ts';
 import { connect } from './connect.ts';
 import { type Part, partMessage, type Scope, type Trigger } from './part.ts';
 import { acceptedPlan } from './plan.ts';
-import { readPolicy } from './scope.ts';
 
 /** One key of one part. A key that is dropped here comes back when syncing starts again, because that lists anew. */
 export async function reconcileObject(message: Message, context: Context): Promise<Outcome> {
   const [cluster = '', partName, namespace, name] = splitKey(message.key);
-  const [policy, targets, installation] = await Promise.all([
-    context.once(`virtual/${cluster}`, () => readPolicy(context, cluster)),
+  const [object, targets, installation] = await Promise.all([
+    context.once(`virtual/${cluster}`, () => context.hub.get({ ...VIRTUAL_CLUSTER, name: cluster })),
     context.targets(),
     context.installation(),
   ]);
-  const plan = policy && acceptedPlan(policy, installation.id);
+  const plan = object && acceptedPlan(parseResource(VIRTUAL_CLUSTER, object), installation.id);
   const [virtual, host] = plan ? [targets.get(plan.spec.virtual), targets.get(plan.spec.host)] : [];
   if (!plan || !virtual?.spec.explicitOnly || !host) return [];
+  // Parked keys need no timer, because the watches list again when a Target recovers.
   const unready = [virtual, host].filter((target) => !isReady(target));
   if (unready.length > 0) return unready.map(notReady);
 
@@ -27,9 +29,8 @@ export async function reconcileObject(message: Message, context: Context): Promi
   const part = scope.parts.find((candidate) => candidate.name === partName);
   if (!part) return [];
   try {
-    return await (name
-      ? part.reconcile(scope, { namespace: namespace || undefined, name }, message)
-      : sweep(part, scope));
+    if (!name) return await sweep(part, scope);
+    return (await part.reconcile(scope, { namespace: namespace || undefined, name }, message)) ?? [];
   } catch (error) {
     // Somebody else wrote between our read and our write.
     if (!failedWith(error, 'Conflict', 'AlreadyExists', 'NotFound')) throw error;

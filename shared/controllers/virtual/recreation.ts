@@ -2,8 +2,9 @@ import { GROUP } from '../../api/names.ts';
 import { type KubeObject, refOf } from '../../api/object.ts';
 import { type Outcome, waiting } from '../../api/outcome.ts';
 import { failedWith, ignoring } from '../../kube/errors.ts';
+import { updateIfChanged } from '../../kube/writes.ts';
 import { OBJECT_UID } from './marks.ts';
-import { type Pair, updateIfChanged } from './pair.ts';
+import type { Pair } from './pair.ts';
 import { forceDeleteVirtual } from './scope.ts';
 
 /** On a host object while its virtual object is being replaced. */

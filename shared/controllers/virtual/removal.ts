@@ -4,6 +4,7 @@ import { type Outcome, waiting } from '../../api/outcome.ts';
 import type { HostKind, VirtualCluster } from '../../api/virtual-cluster.ts';
 import type { Cluster } from '../../kube/cluster.ts';
 import { failedWith, ignoring } from '../../kube/errors.ts';
+import { deleteObject } from '../../kube/writes.ts';
 import type { Context } from '../../runtime/context.ts';
 import { listSome } from '../../support/text.ts';
 import { Translator } from './translator.ts';
@@ -15,25 +16,22 @@ const PROMPT_SECONDS = 90;
 
 /** Removes what a terminating VirtualCluster made on the host. It needs nothing from the virtual cluster. */
 export async function removeFromHost(policy: VirtualCluster, context: Context): Promise<Outcome> {
-  const kinds = policy.status?.hostKinds ?? [];
   const target = (await context.targets()).get(policy.spec.host);
   // Deleting a Target forgets what is there.
-  if (kinds.length === 0 || !target) return [];
+  if (!target) return [];
   const host = await context.fleet.cluster(target);
   const translate = new Translator(policy, (await context.installation()).id);
   const remaining: string[] = [];
-  for (const kind of kinds) {
+  for (const kind of policy.status?.hostKinds ?? []) {
     await pLimit(CONCURRENT_DELETES).map(await listMarked(host, translate, kind), async (object) => {
-      const { uid = '', deletionTimestamp } = object.metadata;
-      const attempt = !deletionTimestamp && Date.now() < context.deadline;
-      const state = attempt && (await host.delete(refOf(object), { uid }).catch(ignoring('Conflict')));
+      const state = context.now() < context.deadline && (await deleteObject(host, object).catch(ignoring('Conflict')));
       if (state !== 'gone') remaining.push(describeRef(refOf(object)));
     });
   }
   if (remaining.length === 0) return [];
   const since = Date.parse(policy.metadata.deletionTimestamp ?? '');
   const message = `waiting for ${listSome(remaining.sort())} to go from ${policy.spec.host}`;
-  return [{ ...waiting('Removing', message, Date.now() - since < PROMPT_SECONDS * 1000 ? 1 : undefined), since }];
+  return [{ ...waiting('Removing', message, context.now() - since < PROMPT_SECONDS * 1000 ? 1 : undefined), since }];
 }
 
 async function listMarked(host: Cluster, translate: Translator, kind: HostKind): Promise<KubeObject[]> {

@@ -1,18 +1,13 @@
-import { type KubeObject, NAMESPACE, type OwnerReference, refOf } from '../../api/object.ts';
+import { type Kind, type KubeObject, NAMESPACE, type OwnerReference, refOf } from '../../api/object.ts';
 import { ProblemError, stalled, waiting } from '../../api/outcome.ts';
-import { parseResource } from '../../api/schema.ts';
-import { VIRTUAL_CLUSTER, type VirtualCluster } from '../../api/virtual-cluster.ts';
+import { VIRTUAL_CLUSTER } from '../../api/virtual-cluster.ts';
 import { clusterIdOf } from '../../fleet/installation.ts';
 import { ignoring } from '../../kube/errors.ts';
 import { type Notice, recordEvent } from '../../kube/events.ts';
-import type { Context } from '../../runtime/context.ts';
+import { deleteObject } from '../../kube/writes.ts';
 import { SERVICE } from './kinds.ts';
 import type { Scope } from './part.ts';
-
-export async function readPolicy({ hub }: Context, name: string): Promise<VirtualCluster | undefined> {
-  const object = await hub.get({ ...VIRTUAL_CLUSTER, name });
-  return object && parseResource(VIRTUAL_CLUSTER, object);
-}
+import type { Key } from './translator.ts';
 
 /** Undefined when none is configured. One that is configured is waited for. */
 export async function controlService<T extends KubeObject = KubeObject>(scope: Scope): Promise<T | undefined> {
@@ -42,7 +37,7 @@ export async function confirmCreation<T extends KubeObject>(scope: Scope, create
   // The VirtualCluster's clean-up runs under another key, and may have finished since this pass began.
   const policy = await scope.context.hub.get({ ...VIRTUAL_CLUSTER, name: scope.name }, { metadataOnly: true });
   if (policy && !policy.metadata.deletionTimestamp) return created;
-  await scope.host.delete(refOf(created), { uid: created.metadata.uid ?? '' });
+  await deleteObject(scope.host, created);
   throw new ProblemError(waiting('Terminating', `VirtualCluster ${scope.name} is being deleted`, 1));
 }
 
@@ -59,18 +54,20 @@ export async function deleteOnHost(
   object: KubeObject,
   gracePeriodSeconds?: number,
 ): Promise<'gone' | 'terminating'> {
+  if (object.metadata.deletionTimestamp && gracePeriodSeconds === undefined) return 'terminating';
   const clusterId = await scope.once('cluster-id', () => clusterIdOf(scope.virtual));
   if (clusterId !== scope.policy.status?.virtualClusterId) {
     throw new ProblemError(stalled('VirtualClusterReplaced', replacedMessage(scope, clusterId)));
   }
-  return scope.host.delete(refOf(object), { uid: object.metadata.uid ?? '', gracePeriodSeconds });
+  return deleteObject(scope.host, object, { gracePeriodSeconds });
 }
 
 /** Deletes a virtual object whatever finalizers it has. */
 export async function forceDeleteVirtual({ virtual }: Scope, object: KubeObject): Promise<void> {
-  const { uid = '', deletionTimestamp } = object.metadata;
-  if (!deletionTimestamp && (await virtual.delete(refOf(object), { uid })) === 'gone') return;
-  await virtual.patch(refOf(object), { metadata: { uid, finalizers: null } }).catch(ignoring('NotFound'));
+  if ((await deleteObject(virtual, object)) === 'gone') return;
+  await virtual
+    .patch(refOf(object), { metadata: { uid: object.metadata.uid, finalizers: null } })
+    .catch(ignoring('NotFound'));
 }
 
 export function virtualNamespace(scope: Scope, name: string): Promise<KubeObject | undefined> {
@@ -80,4 +77,15 @@ export function virtualNamespace(scope: Scope, name: string): Promise<KubeObject
 /** Tells the tenant, once for each object and message. */
 export function warnTenant(scope: Scope, about: KubeObject, notice: Notice): Promise<void> {
   return recordEvent(scope.virtual, about, { ...notice, once: true }, scope.context.log);
+}
+
+/** The host's copy of a virtual object. Undefined if there is none, or if another object has its name. */
+export async function getHostCopy<T extends KubeObject>(
+  scope: Scope,
+  kind: Kind,
+  key: Key,
+  metadataOnly = false,
+): Promise<T | undefined> {
+  const copy = await scope.host.get<T>(scope.translate.hostRef(kind, key), { metadataOnly });
+  return copy && scope.translate.standsFor(copy, key) ? copy : undefined;
 }

@@ -1,5 +1,7 @@
+import type { Kind } from '../../api/object.ts';
 import { SYNCER_NAMES, type SyncerName, type VirtualClusterSpec } from '../../api/virtual-cluster.ts';
 import { InputError } from '../../support/errors.ts';
+import { CAPACITY, CSI_DRIVER, CSI_NODE } from './kinds.ts';
 
 const DEFAULTS: readonly SyncerName[] = [
   'services',
@@ -13,7 +15,13 @@ const DEFAULTS: readonly SyncerName[] = [
   'fake-persistentvolumes',
 ];
 
-export const CSI_SYNCERS = ['csinodes', 'csidrivers', 'csistoragecapacities'] as const;
+/** The syncers that the virtual scheduler needs to place volumes. A host may not serve all of their kinds. */
+export const CSI_KINDS = new Map<SyncerName, Kind>([
+  ['csinodes', CSI_NODE],
+  ['csidrivers', CSI_DRIVER],
+  ['csistoragecapacities', CAPACITY],
+]);
+const CSI_SYNCERS = [...CSI_KINDS.keys()];
 
 type Settings = Pick<VirtualClusterSpec, 'sync' | 'multiNamespace' | 'scheduler' | 'nodes'>;
 

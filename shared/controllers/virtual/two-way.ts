@@ -1,6 +1,5 @@
 import type { V1ObjectReference } from '@kubernetes/client-node';
 import type { Kind, KubeObject } from '../../api/object.ts';
-import type { Outcome } from '../../api/outcome.ts';
 import { controlledElsewhere, type DownRules, downSyncer } from './loop.ts';
 import { OWNER_MARK } from './marks.ts';
 import { isName } from './names.ts';
@@ -50,7 +49,7 @@ export async function virtualUserRef<T extends KubeObject>(
 }
 
 /** The host's own object of this name, if it serves this virtual cluster. */
-export async function hostBorn<T extends KubeObject>(
+async function hostBorn<T extends KubeObject>(
   scope: Scope,
   bound: BoundKind<T>,
   name: string,
@@ -61,14 +60,26 @@ export async function hostBorn<T extends KubeObject>(
   return user ? { host, user } : undefined;
 }
 
+/** What a virtual object of a two-way kind is called on the host. */
+export async function findHostName<T extends KubeObject>(
+  scope: Scope,
+  bound: BoundKind<T>,
+  name: string,
+): Promise<{ name: string; fromHost: boolean }> {
+  const virtual = isName(name) ? await scope.virtual.get<T>({ ...bound.kind, name }) : undefined;
+  const found =
+    virtual?.metadata.annotations?.[bound.hostBornAnnotation] && (await hostBorn(scope, bound, name, virtual));
+  return found ? { name, fromHost: true } : { name: scope.translate.clusterScoped(name), fromHost: false };
+}
+
 type Up<T> = (scope: Scope, host: T, userRef: V1ObjectReference, virtual: T | undefined) => Promise<void>;
 
 /** Objects that the tenant made go `down`. Those that the host made come `up`, under their own name. */
 export function twoWaySyncer<T extends KubeObject>(
   plan: Plan,
   bound: BoundKind<T>,
-  down: Omit<DownRules<T>, 'kind'>,
   up: Up<T>,
+  down: Omit<DownRules<T>, 'kind'>,
 ): Part {
   const { translate } = plan;
   const syncer = downSyncer<T>(plan, { ...down, kind: bound.kind, clusterScoped: true });
@@ -84,7 +95,7 @@ export function twoWaySyncer<T extends KubeObject>(
       ...syncer.watches,
       { side: 'host', query: bound.kind, keys: (host) => (mayServeUs(host) ? [keyOf(host)] : []) },
     ],
-    async reconcile(scope, key, message): Promise<Outcome> {
+    async reconcile(scope, key, message) {
       const virtual = await scope.virtual.get<T>({ ...bound.kind, name: key.name });
       if (controlledElsewhere(virtual)) return [];
       if (virtual && !virtual.metadata.annotations?.[bound.hostBornAnnotation])

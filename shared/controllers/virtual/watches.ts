@@ -4,8 +4,8 @@ import { VIRTUAL_CLUSTER, type VirtualCluster } from '../../api/virtual-cluster.
 import { InputError } from '../../support/errors.ts';
 import { shortHash } from '../../support/hash.ts';
 import type { Configuration, Watch } from '../../watch/watch.ts';
+import { partsOf } from './connect.ts';
 import { partMessage, policyMessage, SWEEP } from './part.ts';
-import { partsOf } from './parts.ts';
 import { acceptedPlan } from './plan.ts';
 
 export function virtualWatches(configuration: Configuration): Watch[] {

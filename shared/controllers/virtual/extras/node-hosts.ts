@@ -4,7 +4,7 @@ import { CONFIG_MAP, type KubeObject } from '../../../api/object.ts';
 import { valueAt } from '../../../support/json.ts';
 import { NODE } from '../kinds.ts';
 import type { Part } from '../part.ts';
-import { watchOne } from './objects.ts';
+import { watchOne } from '../part.ts';
 
 const KEY = { namespace: 'kube-system', name: 'coredns' };
 const COREDNS = { ...CONFIG_MAP, ...KEY };
@@ -26,12 +26,11 @@ export const nodeHosts: Part = {
   ],
   async reconcile({ virtual }) {
     const configMap = await virtual.get(COREDNS);
-    if (!configMap) return [];
+    if (!configMap) return;
     const lines: string[] = [];
     for await (const { items } of virtual.pages(NODE)) lines.push(...items.map(lineOf).filter(Boolean));
     const NodeHosts = lines.sort().join('\n');
-    if (valueAt(configMap, 'data', 'NodeHosts') === NodeHosts) return [];
+    if (valueAt(configMap, 'data', 'NodeHosts') === NodeHosts) return;
     await virtual.patch(COREDNS, { metadata: { uid: configMap.metadata.uid }, data: { NodeHosts } });
-    return [];
   },
 };

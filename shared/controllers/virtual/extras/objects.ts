@@ -1,19 +1,13 @@
-import { type KubeObject, type ObjectRef, refOf } from '../../../api/object.ts';
+import type { V1EndpointAddress, V1EndpointSubset } from '@kubernetes/client-node';
+import { type KubeObject, refOf } from '../../../api/object.ts';
 import type { Outcome } from '../../../api/outcome.ts';
-import { fieldEquals } from '../../../api/selector.ts';
 import type { Cluster } from '../../../kube/cluster.ts';
 import { recordEvent } from '../../../kube/events.ts';
 import { problemOf } from '../../../kube/problem.ts';
+import { updateIfChanged } from '../../../kube/writes.ts';
 import type { JsonObject } from '../../../support/json.ts';
-import { updateIfChanged } from '../pair.ts';
-import type { PartWatch, Scope } from '../part.ts';
-import type { Key } from '../translator.ts';
-
-/** Queues one key whenever one object changes. */
-export function watchOne(side: PartWatch['side'], { name, ...place }: ObjectRef, key: Key): PartWatch {
-  const query = { ...place, fieldSelector: fieldEquals('metadata.name', name), metadataOnly: true };
-  return { side, query, keys: () => [key] };
-}
+import type { Endpoints } from '../kinds.ts';
+import type { Scope } from '../part.ts';
 
 /** The changes that give `current` the fields of `wanted`. Other labels and annotations stay. */
 export function changesTo(current: KubeObject, { metadata, ...fields }: KubeObject): JsonObject {
@@ -35,4 +29,14 @@ export async function reportToAdministrators({ context, policy }: Scope, error: 
   if (recheckSeconds === undefined)
     await recordEvent(context.hub, policy, { reason, message, once: true }, context.log);
   return [{ since: Date.parse(policy.metadata.creationTimestamp ?? '') || undefined, ...problem }];
+}
+
+/** Pods and nodes of one cluster mean nothing in the other. */
+export function portableSubsets(endpoints: Endpoints | undefined, { keepHostnames = false } = {}): V1EndpointSubset[] {
+  const plain = ({ ip, hostname }: V1EndpointAddress) => ({ ip, hostname: keepHostnames ? hostname : undefined });
+  return (endpoints?.subsets ?? []).map(({ addresses, notReadyAddresses, ports }) => ({
+    addresses: addresses?.map(plain),
+    notReadyAddresses: notReadyAddresses?.map(plain),
+    ports,
+  }));
 }

@@ -1,9 +1,9 @@
 import type { V1NodeAddress } from '@kubernetes/client-node';
 import { ProblemError, waiting } from '../../../api/outcome.ts';
+import { updateIfChanged } from '../../../kube/writes.ts';
 import { SERVICE, type Service } from '../kinds.ts';
 import { vcluster } from '../marks.ts';
 import { joinName } from '../names.ts';
-import { updateIfChanged } from '../pair.ts';
 import type { Scope } from '../part.ts';
 import { controlService, createOnHost, deleteOnHost, hostOwners } from '../scope.ts';
 

@@ -1,10 +1,10 @@
 import type { V1NodeAddress } from '@kubernetes/client-node';
 import type { KubeObject } from '../../../api/object.ts';
+import { updateIfChanged } from '../../../kube/writes.ts';
 import { shortHash } from '../../../support/hash.ts';
 import { NODE, type Node } from '../kinds.ts';
 import { vcluster } from '../marks.ts';
 import { joinName } from '../names.ts';
-import { updateIfChanged } from '../pair.ts';
 import type { Scope } from '../part.ts';
 import { fakeAddresses, KUBELET_PORT } from './addresses.ts';
 
@@ -29,7 +29,7 @@ const CONDITIONS = [
 
 async function fakeNode(name: string, addresses: V1NodeAddress[], scope: Scope): Promise<KubeObject> {
   const version = await scope.virtual.version();
-  const now = new Date().toISOString();
+  const now = new Date(scope.context.now()).toISOString();
   const platform = Object.entries({ arch: 'amd64', os: 'linux' }).flatMap(([key, value]) => [
     [`kubernetes.io/${key}`, value],
     [`beta.kubernetes.io/${key}`, value],

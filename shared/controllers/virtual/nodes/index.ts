@@ -1,16 +1,16 @@
-import { refOf } from '../../../api/object.ts';
-import type { Outcome } from '../../../api/outcome.ts';
 import { fieldEquals, matchesSelector } from '../../../api/selector.ts';
+import type { Query } from '../../../kube/cluster.ts';
+import { deleteObject } from '../../../kube/writes.ts';
 import { NODE, type Node, POD, type Pod, SERVICE } from '../kinds.ts';
 import { anyMatch } from '../lookup.ts';
 import { controlledElsewhere } from '../loop.ts';
 import { isName } from '../names.ts';
-import { type Part, type PartWatch, partMessage, type Scope } from '../part.ts';
+import { type Part, type PartWatch, partMessage, type Scope, type Side, watchAll } from '../part.ts';
 import type { Plan } from '../plan.ts';
 import { OWNER_SET_KIND, ownerSetKind } from '../pods/metadata.ts';
 import { enforcedSelector } from '../pods/placement.ts';
 import { isFinished } from '../pods/status.ts';
-import { type Key, keyOf } from '../translator.ts';
+import type { Key } from '../translator.ts';
 import { NODE_LABEL, removeNodeService } from './addresses.ts';
 import { writeFakeNode } from './fake.ts';
 import { writeRealNode } from './real.ts';
@@ -21,14 +21,13 @@ const POD_DEBOUNCE = { quietMs: 100, maxMs: 1000 };
 export function nodes(plan: Plan): Part {
   const { translate, spec, syncers } = plan;
   const real = syncers.has('nodes');
-  const query = { ...NODE, metadataOnly: true };
   const watches: PartWatch[] = [
-    { side: 'virtual', query, keys: (node) => [keyOf(node)] },
+    watchAll('virtual', NODE),
     podWatch('virtual', { ...POD, metadataOnly: false }),
     // The virtual scheduler must know how much room every host pod leaves.
     podWatch('host', spec.scheduler ? POD : translate.hostQuery(POD, false)),
   ];
-  if (real) watches.push({ side: 'host', query, keys: (node) => [keyOf(node)] });
+  if (real) watches.push(watchAll('host', NODE));
   if (spec.nodes?.fakeKubeletIPs) {
     watches.push({
       side: 'host',
@@ -44,7 +43,7 @@ export function nodes(plan: Plan): Part {
   };
 }
 
-function podWatch(side: PartWatch['side'], query: PartWatch['query']): PartWatch {
+function podWatch(side: Side, query: Query): PartWatch {
   return {
     side,
     query,
@@ -53,22 +52,20 @@ function podWatch(side: PartWatch['side'], query: PartWatch['query']): PartWatch
   };
 }
 
-async function reconcile(scope: Scope, { name }: Key): Promise<Outcome> {
+async function reconcile(scope: Scope, { name }: Key): Promise<void> {
   const real = scope.syncers.has('nodes');
   const [virtual, host] = await Promise.all([
     scope.virtual.get<Node>({ ...NODE, name }),
     real ? scope.host.get<Node>({ ...NODE, name }) : undefined,
   ]);
-  if (controlledElsewhere(virtual)) return [];
+  if (controlledElsewhere(virtual)) return;
   if (!(await (real ? host && isShown(host, scope) : isNeeded(name, scope)))) {
     await removeNodeService(name, scope);
-    if (virtual && !virtual.metadata.deletionTimestamp)
-      await scope.virtual.delete(refOf(virtual), { uid: virtual.metadata.uid ?? '' });
-    return [];
+    if (virtual) await deleteObject(scope.virtual, virtual);
+    return;
   }
   await (host ? writeRealNode(host, virtual, scope) : writeFakeNode(name, virtual, scope));
   if (!virtual) await wakePods(name, scope);
-  return [];
 }
 
 async function isShown({ metadata }: Node, scope: Scope): Promise<boolean> {

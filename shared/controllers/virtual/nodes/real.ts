@@ -1,10 +1,10 @@
 import type { V1NodeStatus, V1Taint } from '@kubernetes/client-node';
 import type { Labels } from '../../../api/object.ts';
 import { fieldEquals } from '../../../api/selector.ts';
+import { updateIfChanged } from '../../../kube/writes.ts';
 import { NODE, type Node, POD, type Pod } from '../kinds.ts';
 import { mergeTracked } from '../maps.ts';
 import { MANAGED_ANNOTATIONS, MANAGED_LABELS, vcluster } from '../marks.ts';
-import { updateIfChanged } from '../pair.ts';
 import type { Scope } from '../part.ts';
 import { enforcedTolerations } from '../pods/placement.ts';
 import { isFinished } from '../pods/status.ts';

@@ -1,11 +1,12 @@
 import { GROUP } from '../../../api/names.ts';
 import { type KubeObject, NAMESPACE, refOf, SECRET } from '../../../api/object.ts';
 import { type Outcome, waiting } from '../../../api/outcome.ts';
+import { updateIfChanged } from '../../../kube/writes.ts';
 import { canonicalJson } from '../../../support/json.ts';
 import { NODE, POD, type Pod } from '../kinds.ts';
 import { downSyncer, hostFate } from '../loop.ts';
 import { TOKEN_OF } from '../marks.ts';
-import { type Pair, updateIfChanged } from '../pair.ts';
+import type { Pair } from '../pair.ts';
 import { type Part, type PartWatch, partMessage, type Scope } from '../part.ts';
 import type { Plan } from '../plan.ts';
 import { keyOf } from '../translator.ts';
@@ -27,18 +28,14 @@ export function pods(plan: Plan): Part {
     excludedAnnotations: [SAFE_TO_EVICT],
     watchWhole: true,
     watches: podWatches(plan),
+    divert: (scope, { namespace, name }) => (namespace ? undefined : queuePodsIn(name, scope)),
     endsWithHost: ({ status }) => Boolean(status?.startTime),
     onlyVirtual: (virtual, pair) => (hasRun(virtual, pair) ? finish(virtual, pair) : startPod(virtual, pair)),
     both,
     // A pod that is still stopping may need its token.
     virtualGone: async ({ host, key, scope }) => (host ? undefined : removeTokens(key, scope)),
   });
-  return {
-    ...syncer,
-    hostKinds: [POD, SECRET],
-    reconcile: (scope, key, message) =>
-      key.namespace ? syncer.reconcile(scope, key, message) : queuePodsIn(key.name, scope),
-  };
+  return { ...syncer, hostKinds: [POD, SECRET] };
 }
 
 function podWatches({ translate }: Plan): PartWatch[] {

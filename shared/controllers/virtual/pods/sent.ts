@@ -1,7 +1,7 @@
 import type { V1Container, V1PodSpec } from '@kubernetes/client-node';
 import { GROUP } from '../../../api/names.ts';
 import type { Labels } from '../../../api/object.ts';
-import { canonicalJson } from '../../../support/json.ts';
+import { canonicalJson, tryParseJson } from '../../../support/json.ts';
 import type { Pod } from '../kinds.ts';
 import { pickKeys } from '../maps.ts';
 import type { Plan } from '../plan.ts';
@@ -35,13 +35,8 @@ export function sentAnnotation(sent: Sent): Labels {
 
 /** Without a readable record, the host pod's own values stand in. */
 export function lastSent(host: Pod): Sent {
-  const current = valuesOf(host.spec, ({ image }) => image);
-  try {
-    const { images, resources } = JSON.parse(host.metadata.annotations?.[SENT] ?? '') as Sent;
-    return images && resources ? { images, resources } : current;
-  } catch {
-    return current;
-  }
+  const { images, resources }: Partial<Sent> = tryParseJson(host.metadata.annotations?.[SENT] ?? '') ?? {};
+  return images && resources ? { images, resources } : valuesOf(host.spec, ({ image }) => image);
 }
 
 /** The amounts that differ from those last sent, as a patch for `containers`. */

@@ -86,7 +86,7 @@ export async function awaitReferences(pod: Pod, pair: Pair<Pod>): Promise<void> 
 async function requireOnHost(pod: Pod, needed: readonly ObjectRef[], { scope }: Pair<Pod>): Promise<void> {
   for (const ref of needed) {
     if (await hostMetadata(scope, ref)) continue;
-    const young = Date.now() - Date.parse(pod.metadata.creationTimestamp ?? '') < 10_000;
+    const young = scope.context.now() - Date.parse(pod.metadata.creationTimestamp ?? '') < 10_000;
     throw new ProblemError(
       waiting('DependencyPending', `${describeRef(ref)} is not on the host yet`, young ? 1 : undefined),
     );

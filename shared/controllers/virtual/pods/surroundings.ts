@@ -3,7 +3,7 @@ import { type Pod, SERVICE, type Service } from '../kinds.ts';
 import { controlledElsewhere } from '../loop.ts';
 import { NAMESPACE_LABEL } from '../marks.ts';
 import type { Scope } from '../part.ts';
-import { controlService } from '../scope.ts';
+import { controlService, getHostCopy } from '../scope.ts';
 import type { Link } from './environment.ts';
 import { usesClusterDns } from './network.ts';
 
@@ -30,9 +30,9 @@ export async function readSurroundings(pod: Pod, scope: Scope): Promise<Surround
   return { apiAddress: addressOf(control), dnsAddress, links };
 }
 
-function requireSynced(service: Service): void {
+function requireSynced(service: Service, { context }: Scope): void {
   const { name, namespace, creationTimestamp = '' } = service.metadata;
-  const age = Math.abs(Date.now() - Date.parse(creationTimestamp));
+  const age = Math.abs(context.now() - Date.parse(creationTimestamp));
   if (!addressOf(service) || age > YOUNG_SERVICE_MS || controlledElsewhere(service)) return;
   if (namespace === 'default' && name === 'kubernetes') return;
   throw new ProblemError(waiting('ServicePending', `Service ${namespace}/${name} has no address on the host yet`, 1));
@@ -40,10 +40,10 @@ function requireSynced(service: Service): void {
 
 async function findDns(scope: Scope): Promise<string | undefined> {
   if (!scope.syncers.has('services')) return undefined;
-  const host = await scope.host.get<Service>(scope.translate.hostRef(SERVICE, DNS_SERVICE));
-  if (host && scope.translate.standsFor(host, DNS_SERVICE)) return addressOf(host);
+  const host = await getHostCopy<Service>(scope, SERVICE, DNS_SERVICE);
+  if (host) return addressOf(host);
   const virtual = await scope.virtual.get<Service>({ ...SERVICE, ...DNS_SERVICE });
-  if (virtual) requireSynced(virtual);
+  if (virtual) requireSynced(virtual, scope);
   return undefined;
 }
 
@@ -60,7 +60,7 @@ async function findLinks(namespace: string, scope: Scope): Promise<Link[]> {
     scope.host.list<Service>({ ...ours, namespace: translate.namespace(namespace), labelSelector }),
   ]);
   const byName = new Map(host.map((service) => [translate.virtualKey(service)?.name, service]));
-  for (const service of virtual) if (!byName.has(service.metadata.name)) requireSynced(service);
+  for (const service of virtual) if (!byName.has(service.metadata.name)) requireSynced(service, scope);
   return [...byName].flatMap(([name, service]) => {
     const address = addressOf(service);
     return name && address ? [{ name, address, ports: service.spec.ports ?? [] }] : [];

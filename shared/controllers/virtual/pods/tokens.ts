@@ -3,9 +3,10 @@ import { GROUP } from '../../../api/names.ts';
 import { type KubeObject, SECRET } from '../../../api/object.ts';
 import { type Outcome, ProblemError, waiting } from '../../../api/outcome.ts';
 import { failedWith } from '../../../kube/errors.ts';
+import { updateIfChanged } from '../../../kube/writes.ts';
 import { POD, type Pod, SERVICE_ACCOUNT } from '../kinds.ts';
 import { OBJECT_UID, SKIP_BACKSYNC, TOKEN_OF } from '../marks.ts';
-import { nameTaken, updateIfChanged } from '../pair.ts';
+import { nameTaken } from '../pair.ts';
 import type { Scope } from '../part.ts';
 import type { Plan } from '../plan.ts';
 import { createOnHost, deleteOnHost, hostOwners } from '../scope.ts';
@@ -59,7 +60,7 @@ export async function ensureTokens(pod: Pod, scope: Scope): Promise<Outcome> {
     throw new ProblemError(nameTaken(scope, { ...SECRET, ...key }, existing));
   }
   const { [OBJECT_UID]: podUid, [RENEW_AT]: due = '' } = existing?.metadata.annotations ?? {};
-  if (podUid === pod.metadata.uid && Date.parse(due) > Date.now()) return renewalTimer(Date.parse(due));
+  if (podUid === pod.metadata.uid && Date.parse(due) > scope.context.now()) return renewalTimer(Date.parse(due), scope);
 
   const { data, renewAt } = await mint(pod, scope);
   const standIn = { ...SECRET, metadata: { ...key, uid: pod.metadata.uid } };
@@ -76,11 +77,11 @@ export async function ensureTokens(pod: Pod, scope: Scope): Promise<Outcome> {
     const metadata = { name, namespace, labels: scope.translate.labels(standIn), annotations, ownerReferences };
     await createOnHost(scope, { ...SECRET, metadata, type: 'Opaque', data });
   }
-  return renewalTimer(renewAt);
+  return renewalTimer(renewAt, scope);
 }
 
-function renewalTimer(renewAt: number): Outcome {
-  const seconds = Math.max((renewAt - Date.now()) / 1000, 1);
+function renewalTimer(renewAt: number, scope: Scope): Outcome {
+  const seconds = Math.max((renewAt - scope.context.now()) / 1000, 1);
   return seconds < TIMER_HORIZON_SECONDS ? [waiting('TokenRenewal', 'a token is soon due for renewal', seconds)] : [];
 }
 
@@ -112,8 +113,8 @@ async function mint(pod: Pod, scope: Scope): Promise<{ data: Record<string, stri
       });
     data[key] = Buffer.from(status.token).toString('base64');
     // The floor keeps a server with a wrong clock from making us renew without pause.
-    const halfLife = Math.max((Date.parse(status.expirationTimestamp) - Date.now()) / 2 || 0, 60_000);
-    renewAt = Math.min(renewAt, Date.now() + halfLife);
+    const halfLife = Math.max((Date.parse(status.expirationTimestamp) - scope.context.now()) / 2 || 0, 60_000);
+    renewAt = Math.min(renewAt, scope.context.now() + halfLife);
   }
   return { data, renewAt };
 }

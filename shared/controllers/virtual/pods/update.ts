@@ -1,8 +1,8 @@
 import type { V1Container, V1PodSpec } from '@kubernetes/client-node';
 import { refOf } from '../../../api/object.ts';
+import { equivalent, updateIfChanged } from '../../../kube/writes.ts';
 import type { Pod } from '../kinds.ts';
-import { equivalent } from '../maps.ts';
-import { type Pair, updateIfChanged } from '../pair.ts';
+import type { Pair } from '../pair.ts';
 import { requireOwnReferences } from '../references.ts';
 import { admit } from './admission.ts';
 import { OWN_GATES, podMetadata } from './metadata.ts';

@@ -1,28 +1,16 @@
 import { randomUUID } from 'node:crypto';
 import { describeRef, refOf } from '../../../api/object.ts';
 import { type Outcome, waiting } from '../../../api/outcome.ts';
-import { fieldEquals } from '../../../api/selector.ts';
 import { ignoring } from '../../../kube/errors.ts';
+import { deleteObject, updateIfChanged } from '../../../kube/writes.ts';
 import { SERVICE, type Service } from '../kinds.ts';
 import { fieldsOf } from '../maps.ts';
-import { updateIfChanged } from '../pair.ts';
-import type { PartWatch, Scope } from '../part.ts';
-import type { Plan } from '../plan.ts';
+import type { Scope } from '../part.ts';
 import { addressOf } from '../pods/surroundings.ts';
 import { controlService } from '../scope.ts';
 
 export const API_SERVICE = { namespace: 'default', name: 'kubernetes' };
-
-export function apiServiceWatches({ spec }: Plan): PartWatch[] {
-  if (!spec.controlService) return [];
-  const query = {
-    ...SERVICE,
-    namespace: spec.namespace,
-    fieldSelector: fieldEquals('metadata.name', spec.controlService),
-    metadataOnly: true,
-  };
-  return [{ side: 'host', query, keys: () => [API_SERVICE] }];
-}
+export const ADDRESS_FIELDS = ['clusterIP', 'clusterIPs', 'ipFamilies', 'ipFamilyPolicy'];
 
 /** This Service never goes down. It follows from the control Service alone, so a crash in replacing it loses nothing. */
 export async function followControlService(scope: Scope): Promise<Outcome> {
@@ -31,7 +19,7 @@ export async function followControlService(scope: Scope): Promise<Outcome> {
   const ports = control.spec.ports
     ?.filter(({ name }) => name !== 'kubelet')
     .map((port) => ({ ...port, nodePort: undefined }));
-  const spec = { ...fieldsOf(control.spec, ['clusterIP', 'clusterIPs', 'ipFamilies', 'ipFamilyPolicy']), ports };
+  const spec = { ...fieldsOf(control.spec, ADDRESS_FIELDS), ports };
   const current = await scope.virtual.get<Service>({ ...SERVICE, ...API_SERVICE });
   if (current && addressOf(current) === addressOf(control)) {
     await updateIfChanged(scope.virtual, current, { spec: { ...current.spec, ...spec } });
@@ -44,7 +32,7 @@ export async function followControlService(scope: Scope): Promise<Outcome> {
     const obstacle = await addressObstacle(scope, addressOf(control));
     if (obstacle)
       return [waiting('AddressUnavailable', `default/kubernetes cannot take ${addressOf(control)}: ${obstacle}`)];
-    await scope.virtual.delete(refOf(current), { uid: current.metadata.uid ?? '' });
+    await deleteObject(scope.virtual, current);
   }
   await scope.virtual.create(desired);
   return [];

@@ -12,7 +12,8 @@ import { type Plan, requireAllowance } from '../plan.ts';
 import { creatable, recreateVirtual, resumeRecreation } from '../recreation.ts';
 import { hostMetadata, requireOwnReferences, skipsTranslation } from '../references.ts';
 import { warnTenant } from '../scope.ts';
-import { findHostVolume } from './volumes.ts';
+import { findHostName } from '../two-way.ts';
+import { VOLUMES } from './volumes.ts';
 
 const BETA_CLASS = 'volume.beta.kubernetes.io/storage-class';
 
@@ -97,7 +98,7 @@ async function newClaim(virtual: Claim, pair: Pair<Claim>): Promise<Content> {
   }
   if (!real && spec.selector) requireAllowance(scope, 'HostReferences', "a selector over the host's volumes");
   // With fake volumes the name means nothing on the host, where it could pick a stranger's volume.
-  const volume = real && spec.volumeName ? await findHostVolume(scope, spec.volumeName) : undefined;
+  const volume = real && spec.volumeName ? await findHostName(scope, VOLUMES, spec.volumeName) : undefined;
   const toOwnVolume = real && (await wantsOwnVolume(virtual, asked, volume, pair));
   const ownClass = mapped || scope.translate.classless;
   return {
@@ -116,10 +117,10 @@ async function newClaim(virtual: Claim, pair: Pair<Claim>): Promise<Content> {
 async function wantsOwnVolume(
   { spec }: Claim,
   asked: string | undefined,
-  volume: { hostBorn: boolean } | undefined,
+  volume: { fromHost: boolean } | undefined,
   { scope }: Pair<Claim>,
 ): Promise<boolean> {
-  if (spec.selector || (volume && !volume.hostBorn)) return true;
+  if (spec.selector || (volume && !volume.fromHost)) return true;
   // An absent class asks for the host's default, and an empty one for a volume without a class.
   if (!asked) return asked === '' && !volume;
   return scope.syncers.has('storageclasses') || !(await hostMetadata(scope, { ...STORAGE_CLASS, name: asked }));

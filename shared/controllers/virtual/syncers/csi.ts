@@ -1,41 +1,31 @@
 import type { KubeObject } from '../../../api/object.ts';
-import type { Outcome } from '../../../api/outcome.ts';
 import { type LabelSelector, matchesSelector } from '../../../api/selector.ts';
 import { canonicalJson } from '../../../support/json.ts';
-import { NODE, STORAGE_CLASS } from '../kinds.ts';
+import { CAPACITY, CSI_DRIVER, CSI_NODE, NODE, STORAGE_CLASS } from '../kinds.ts';
 import { controlledElsewhere } from '../loop.ts';
 import { fieldsOf } from '../maps.ts';
 import { OBJECT_NAME, OBJECT_NAMESPACE } from '../marks.ts';
 import { mirror, reflect } from '../mirror.ts';
 import { joinName } from '../names.ts';
-import { type Part, type PartWatch, type Scope, SWEEP } from '../part.ts';
+import { type Part, type Scope, SWEEP, watchAll } from '../part.ts';
 import type { Plan } from '../plan.ts';
 import { hostMetadata } from '../references.ts';
-import { type Key, keyOf } from '../translator.ts';
+import type { Key } from '../translator.ts';
 
-const apiVersion = 'storage.k8s.io/v1';
-const CAPACITY = { apiVersion, kind: 'CSIStorageCapacity' };
 const CAPACITY_NAMESPACE = 'kube-system';
 
 type Capacity = KubeObject & { storageClassName: string; nodeTopology?: LabelSelector };
 
 export function csiDrivers(): Part {
-  return mirror({ name: 'csidrivers', kind: { apiVersion, kind: 'CSIDriver' }, fields: ['spec'] });
+  return mirror({ name: 'csidrivers', kind: CSI_DRIVER, fields: ['spec'] });
 }
 
 export function csiNodes(): Part {
   return mirror({
     name: 'csinodes',
-    kind: { apiVersion, kind: 'CSINode' },
+    kind: CSI_NODE,
     fields: ['spec'],
-    watches: [
-      {
-        side: 'virtual',
-        query: { ...NODE, metadataOnly: true },
-        keys: (node) => [keyOf(node)],
-        fingerprint: ({ metadata }) => metadata.uid,
-      },
-    ],
+    watches: [{ ...watchAll('virtual', NODE), fingerprint: ({ metadata }) => metadata.uid }],
     wanted: async ({ metadata: { name } }, { virtual }) =>
       Boolean(await virtual.get({ ...NODE, name }, { metadataOnly: true })),
   });
@@ -53,34 +43,27 @@ function capacityKey({ metadata: { annotations = {}, name, namespace } }: KubeOb
 }
 
 export function csiStorageCapacities({ syncers }: Plan): Part {
-  const query = { ...CAPACITY, metadataOnly: true };
   // Which capacities are shown then depends on both.
   const conditions = syncers.has('storageclasses') ? [NODE, STORAGE_CLASS] : [];
+  const fingerprint = ({ metadata }: KubeObject): string => canonicalJson([metadata.uid, metadata.labels]);
   return {
     name: 'csistoragecapacities',
     watches: [
-      { side: 'host', query, keys: (host) => [keyOf(host)] },
-      { side: 'virtual', query, keys: capacityKey },
-      ...conditions.map(
-        (kind): PartWatch => ({
-          side: 'virtual',
-          query: { ...kind, metadataOnly: true },
-          keys: () => [SWEEP],
-          fingerprint: ({ metadata }) => canonicalJson([metadata.uid, metadata.labels]),
-        }),
-      ),
+      watchAll('host', CAPACITY),
+      watchAll('virtual', CAPACITY, capacityKey),
+      ...conditions.map((kind) => ({ ...watchAll('virtual', kind, () => [SWEEP]), fingerprint })),
     ],
     reconcile: mirrorCapacity,
   };
 }
 
-async function mirrorCapacity(scope: Scope, key: Key): Promise<Outcome> {
+async function mirrorCapacity(scope: Scope, key: Key): Promise<void> {
   const place = { namespace: CAPACITY_NAMESPACE, name: key.namespace ? capacityName(key) : key.name };
   const [virtual, host] = await Promise.all([
     scope.virtual.get({ ...CAPACITY, ...place }),
     key.namespace ? scope.host.get<Capacity>({ ...CAPACITY, ...key }) : undefined,
   ]);
-  if (controlledElsewhere(virtual) || (!key.namespace && virtual && capacityKey(virtual)[0]?.namespace)) return [];
+  if (controlledElsewhere(virtual) || (!key.namespace && virtual && capacityKey(virtual)[0]?.namespace)) return;
   const storageClassName = host && (await virtualClass(host, scope));
   const annotations = { [OBJECT_NAME]: key.name, [OBJECT_NAMESPACE]: key.namespace ?? '' };
   const desired = host && {
@@ -90,7 +73,6 @@ async function mirrorCapacity(scope: Scope, key: Key): Promise<Outcome> {
     storageClassName,
   };
   await reflect(scope, virtual, storageClassName ? desired : undefined);
-  return [];
 }
 
 /** Undefined when the capacity is of no use to this virtual cluster. */

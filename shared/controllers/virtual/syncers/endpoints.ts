@@ -1,35 +1,30 @@
-import type { V1EndpointAddress, V1EndpointSubset } from '@kubernetes/client-node';
-import type { KubeObject } from '../../../api/object.ts';
+import type { V1EndpointAddress } from '@kubernetes/client-node';
 import type { Outcome } from '../../../api/outcome.ts';
+import { equivalent } from '../../../kube/writes.ts';
 import { InputError } from '../../../support/errors.ts';
 import { parseRanges } from '../address-ranges.ts';
-import { ENDPOINTS, POD, SERVICE, type Service } from '../kinds.ts';
+import { ENDPOINTS, type Endpoints, POD, SERVICE, type Service } from '../kinds.ts';
 import { controlledElsewhere, downSyncer } from '../loop.ts';
-import { equivalent } from '../maps.ts';
 import type { Pair } from '../pair.ts';
 import type { Part, Scope } from '../part.ts';
+import { watchAll } from '../part.ts';
 import type { Plan } from '../plan.ts';
 import { RECREATING } from '../recreation.ts';
-import { deleteOnHost } from '../scope.ts';
-import { type Key, keyOf } from '../translator.ts';
+import { deleteOnHost, getHostCopy } from '../scope.ts';
+import type { Key } from '../translator.ts';
 import { API_SERVICE } from './api-service.ts';
-
-type Endpoints = KubeObject & { subsets?: V1EndpointSubset[] };
 
 export function endpoints(plan: Plan): Part {
   const { translate } = plan;
-  const syncer = downSyncer<Endpoints>(plan, {
+  return downSyncer<Endpoints>(plan, {
     name: 'endpoints',
     kind: ENDPOINTS,
     excludedAnnotations: ['control-plane.alpha.kubernetes.io/leader'],
     watches: [
-      { side: 'virtual', query: { ...SERVICE, metadataOnly: true }, keys: (service) => [keyOf(service)] },
-      {
-        side: 'host',
-        query: translate.hostQuery(SERVICE),
-        keys: (service) => [translate.virtualKey(service) ?? []].flat(),
-      },
+      watchAll('virtual', SERVICE),
+      watchAll('host', translate.hostQuery(SERVICE), (service) => [translate.virtualKey(service) ?? []].flat()),
     ],
+    divert: async (scope, key) => (equivalent(key, API_SERVICE) || (await isHostsConcern(scope, key)) ? [] : undefined),
     first: pauseForRecreation,
     wanted: lacksSelector,
     onlyVirtual: makeRoom,
@@ -41,28 +36,18 @@ export function endpoints(plan: Plan): Part {
       })),
     }),
   });
-  return {
-    ...syncer,
-    reconcile: async (scope, key, message) =>
-      equivalent(key, API_SERVICE) || (await isHostsConcern(scope, key)) ? [] : syncer.reconcile(scope, key, message),
-  };
 }
 
 /** The usual case, decided without reading either side's addresses, which grow with the number of pods. */
-async function isHostsConcern({ virtual, host, translate }: Scope, key: Key): Promise<boolean> {
-  if (!(await virtual.get<Service>({ ...SERVICE, ...key }))?.spec.selector) return false;
-  const copy = await host.get(translate.hostRef(ENDPOINTS, key), { metadataOnly: true });
-  return !copy || !translate.standsFor(copy, key);
-}
-
-function hostService({ scope, key }: Pair<Endpoints>): Promise<Service | undefined> {
-  return scope.host.get<Service>(scope.translate.hostRef(SERVICE, key));
+async function isHostsConcern(scope: Scope, key: Key): Promise<boolean> {
+  const service = await scope.virtual.get<Service>({ ...SERVICE, ...key });
+  return Boolean(service?.spec.selector) && !(await getHostCopy(scope, ENDPOINTS, key, true));
 }
 
 /** A Service that is being replaced takes its Endpoints along for a moment. Its host copy brings this key back. */
 async function pauseForRecreation(pair: Pair<Endpoints>): Promise<Outcome | undefined> {
   if (!pair.host) return undefined;
-  if ((await hostService(pair))?.metadata.annotations?.[RECREATING]) return [];
+  if ((await getHostCopy(pair.scope, SERVICE, pair.key))?.metadata.annotations?.[RECREATING]) return [];
   // The replacement may have ended since the first read.
   pair.virtual ??= await pair.scope.virtual.get({ ...ENDPOINTS, ...pair.key });
   return undefined;
@@ -77,8 +62,8 @@ async function lacksSelector(_endpoints: Endpoints, { scope, key }: Pair<Endpoin
 /** Endpoints steer the Service of the same name, so that must be ours. What the host made for it gives way. */
 async function makeRoom(_endpoints: Endpoints, pair: Pair<Endpoints>): Promise<Outcome | undefined> {
   const { scope, key, stranger } = pair;
-  const service = await hostService(pair);
-  if (!service || !scope.translate.standsFor(service, key) || service.spec.selector) return [];
+  const service = await getHostCopy<Service>(scope, SERVICE, key);
+  if (!service || service.spec.selector) return [];
   const labels = stranger?.metadata.labels ?? {};
   const inherited = Object.entries(scope.translate.ownerMarks().labels).every(
     ([name, value]) => labels[name] === value,

@@ -1,10 +1,9 @@
 import type { V1ObjectReference } from '@kubernetes/client-node';
 import type { KubeObject } from '../../../api/object.ts';
-import type { Outcome } from '../../../api/outcome.ts';
 import { ignoring } from '../../../kube/errors.ts';
+import { updateIfChanged } from '../../../kube/writes.ts';
 import { EVENT } from '../kinds.ts';
 import { fieldsOf } from '../maps.ts';
-import { updateIfChanged } from '../pair.ts';
 import type { Part, Scope } from '../part.ts';
 import type { Plan } from '../plan.ts';
 import { hostMetadata } from '../references.ts';
@@ -51,15 +50,15 @@ function mayBeOurs({ metadata, involvedObject }: Event, { translate }: Plan): bo
   return placed && apiVersion === 'v1' && ABOUT.includes(kind) && /^[^/%]+$/.test(name) && translate.coversName(name);
 }
 
-async function copyEvent(scope: Scope, key: Key): Promise<Outcome> {
+async function copyEvent(scope: Scope, key: Key): Promise<void> {
   const event = await scope.host.get<Event>({ ...EVENT, ...key });
-  if (!event || !mayBeOurs(event, scope)) return [];
+  if (!event || !mayBeOurs(event, scope)) return;
   const { kind = '', name: hostName = '', uid: hostUid } = event.involvedObject;
   const about = { apiVersion: 'v1', kind };
   const host = await hostMetadata(scope, { ...about, namespace: key.namespace, name: hostName });
   const subject = host && (!hostUid || hostUid === host.metadata.uid) && scope.translate.virtualKey(host);
   const virtual = subject && (await scope.virtual.get({ ...about, ...subject }, { metadataOnly: true }));
-  if (!virtual) return [];
+  if (!virtual) return;
 
   const { name, namespace, uid, resourceVersion } = virtual.metadata;
   const suffix = key.name.startsWith(hostName) ? key.name.slice(hostName.length) : undefined;
@@ -76,5 +75,4 @@ async function copyEvent(scope: Scope, key: Key): Promise<Outcome> {
     ? updateIfChanged(scope.virtual, existing, fields)
     : scope.virtual.create({ ...EVENT, metadata: { name: eventName, namespace }, ...fields });
   await written.catch(ignoring('NamespaceMissing', 'NamespaceTerminating'));
-  return [];
 }

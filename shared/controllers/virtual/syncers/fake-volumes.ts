@@ -1,12 +1,12 @@
 import type { Message } from '../../../api/message.ts';
-import type { Outcome } from '../../../api/outcome.ts';
+import { updateIfChanged } from '../../../kube/writes.ts';
 import { CLAIM, type Claim, VOLUME, type Volume } from '../kinds.ts';
 import { vcluster } from '../marks.ts';
 import { isName } from '../names.ts';
-import { updateIfChanged } from '../pair.ts';
-import type { Part, PartWatch, Scope } from '../part.ts';
+import type { Part, Scope } from '../part.ts';
+import { type PartWatch, watchAll } from '../part.ts';
 import { forceDeleteVirtual } from '../scope.ts';
-import { type Key, keyOf } from '../translator.ts';
+import type { Key } from '../translator.ts';
 
 const FAKE = vcluster('fake-pv');
 const PROVISIONER = 'fake-pv-provisioner';
@@ -23,21 +23,20 @@ const claimWatch: PartWatch = {
 
 /** A stand-in for each volume that a claim names, so that the virtual cluster sees the claim as bound. */
 export function fakeVolumes(): Part {
-  const query = { ...VOLUME, labelSelector: `${FAKE}=true`, metadataOnly: true };
   return {
     name: 'fake-persistentvolumes',
-    watches: [claimWatch, { side: 'virtual', query, keys: (volume) => [keyOf(volume)] }],
+    watches: [claimWatch, watchAll('virtual', { ...VOLUME, labelSelector: `${FAKE}=true` })],
     reconcile,
   };
 }
 
-async function reconcile(scope: Scope, { name }: Key, message: Message): Promise<Outcome> {
+async function reconcile(scope: Scope, { name }: Key, message: Message): Promise<void> {
   const existing = await scope.virtual.get<Volume>({ ...VOLUME, name });
-  if (existing && existing.metadata.labels?.[FAKE] !== 'true') return [];
+  if (existing && existing.metadata.labels?.[FAKE] !== 'true') return;
   const claim = await findClaim(scope, name, existing, message);
   if (!claim || existing?.metadata.deletionTimestamp) {
     if (existing) await forceDeleteVirtual(scope, existing);
-    return [];
+    return;
   }
   const { namespace, uid } = claim.metadata;
   const { accessModes, storageClassName, volumeMode, resources } = claim.spec;
@@ -65,7 +64,6 @@ async function reconcile(scope: Scope, { name }: Key, message: Message): Promise
         spec: { ...fixed, ...following },
       });
   await updateIfChanged(scope.virtual, volume, { status: { ...volume.status, phase: 'Bound' } }, 'status');
-  return [];
 }
 
 async function findClaim(scope: Scope, volume: string, existing: Volume | undefined, { hints = [] }: Message) {

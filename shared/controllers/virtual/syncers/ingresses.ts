@@ -1,6 +1,6 @@
 import type { V1IngressSpec } from '@kubernetes/client-node';
 import { CONFIG_MAP, describeRef, type Kind, type Labels, SECRET } from '../../../api/object.ts';
-import { cloneJson, isObject, valueAt } from '../../../support/json.ts';
+import { cloneJson, isObject, tryParseJson, valueAt } from '../../../support/json.ts';
 import { INGRESS, SERVICE, type Shaped } from '../kinds.ts';
 import { downSyncer } from '../loop.ts';
 import type { Content } from '../pair.ts';
@@ -51,14 +51,6 @@ function targetGroupsOf(action: unknown): Record<string, unknown>[] {
   return Array.isArray(groups) ? groups.filter(isObject) : [];
 }
 
-function parseAction(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
-}
-
 function renameAnnotations({ metadata }: Ingress, rename: Rename, hostNamespace: (name: string) => string): Labels {
   const { annotations = {}, namespace: own = '' } = metadata;
   const service = (name: string): string => rename({ ...SERVICE, namespace: own, name });
@@ -72,7 +64,7 @@ function renameAnnotations({ metadata }: Ingress, rename: Rename, hostNamespace:
     }
     const [, prefix, type, name = ''] = ALB_RULE.exec(key) ?? [];
     if (!prefix) return [key, value];
-    const action = type === 'actions' ? parseAction(value) : undefined;
+    const action = type === 'actions' ? tryParseJson(value) : undefined;
     const named = targetGroupsOf(action).filter(({ serviceName }) => typeof serviceName === 'string');
     for (const group of named) group.serviceName = service(String(group.serviceName));
     return [prefix + service(name), named.length > 0 ? JSON.stringify(action) : value];
@@ -95,7 +87,7 @@ export function addedReferences(virtual: Ingress, host: Ingress | undefined, { t
 
 /** The controller reads JSON keys in any case, so every spelling that we did not translate counts. */
 function reachesOutside(action: string): boolean {
-  const parsed = parseAction(action);
+  const parsed = tryParseJson(action);
   const translated = targetGroupsOf(parsed).filter(({ serviceName }) => typeof serviceName === 'string').length;
   const text = JSON.stringify(parsed ?? action).normalize('NFKC');
   return /"targetGroup(ARN|Name)"/i.test(text) || (text.match(/"serviceName"/gi)?.length ?? 0) > translated;

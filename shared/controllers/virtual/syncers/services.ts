@@ -3,16 +3,18 @@ import { GROUP } from '../../../api/names.ts';
 import { describeRef, refOf } from '../../../api/object.ts';
 import { type Outcome, ProblemError, waiting } from '../../../api/outcome.ts';
 import { failedWith } from '../../../kube/errors.ts';
+import { equivalent } from '../../../kube/writes.ts';
 import { ENDPOINTS, SERVICE, type Service } from '../kinds.ts';
 import { downSyncer } from '../loop.ts';
-import { equivalent, fieldsOf } from '../maps.ts';
+import { fieldsOf } from '../maps.ts';
 import { vcluster } from '../marks.ts';
 import type { Content, Pair } from '../pair.ts';
 import type { Part } from '../part.ts';
+import { watchOne } from '../part.ts';
 import { type Plan, requireAllowance } from '../plan.ts';
 import { addressOf } from '../pods/surroundings.ts';
 import { creatable, recreateVirtual, resumeRecreation } from '../recreation.ts';
-import { API_SERVICE, addressObstacle, apiServiceWatches, followControlService } from './api-service.ts';
+import { ADDRESS_FIELDS, API_SERVICE, addressObstacle, followControlService } from './api-service.ts';
 
 const BLOCK_DELETION = vcluster('block-deletion');
 const BLOCK_DELETION_SECONDS = 120;
@@ -21,7 +23,6 @@ const BLOCK_DELETION_SECONDS = 120;
 const AGREED = `${GROUP}/agreed-addresses`;
 const EXTERNAL = ['externalIPs', 'loadBalancerIP'];
 
-const ADDRESS_FIELDS = ['clusterIP', 'clusterIPs', 'ipFamilies', 'ipFamilyPolicy'];
 const DOWN_FIELDS = [
   'type',
   'externalName',
@@ -36,27 +37,25 @@ const DOWN_FIELDS = [
 ];
 
 export function services(plan: Plan): Part {
-  const syncer = downSyncer<Service>(plan, {
+  const { namespace, controlService: name } = plan.spec;
+  return downSyncer<Service>(plan, {
     name: 'services',
     kind: SERVICE,
     excludedAnnotations: ['field.cattle.io/publicEndpoints'],
     survivesRecreation: true,
-    watches: apiServiceWatches(plan),
+    watches: name ? [watchOne('host', { ...SERVICE, namespace, name }, API_SERVICE)] : [],
+    divert: (scope, key) => (equivalent(key, API_SERVICE) ? followControlService(scope) : undefined),
     first: async (pair) => (await resumeRecreation(pair)) ?? deletionBlock(pair),
     onlyVirtual: create,
     both,
   });
-  return {
-    ...syncer,
-    reconcile: (scope, key, message) =>
-      equivalent(key, API_SERVICE) ? followControlService(scope) : syncer.reconcile(scope, key, message),
-  };
 }
 
 /** An API proxy may make the host Service first. */
-function deletionBlock({ virtual, host }: Pair<Service>): Outcome | undefined {
+function deletionBlock({ virtual, host, scope }: Pair<Service>): Outcome | undefined {
   if (virtual || host?.metadata.annotations?.[BLOCK_DELETION] !== 'true') return undefined;
-  const left = BLOCK_DELETION_SECONDS - (Date.now() - Date.parse(host.metadata.creationTimestamp ?? '')) / 1000;
+  const left =
+    BLOCK_DELETION_SECONDS - (scope.context.now() - Date.parse(host.metadata.creationTimestamp ?? '')) / 1000;
   return left > 0
     ? [waiting('DeletionBlocked', `${describeRef(refOf(host))} awaits its virtual Service`, left)]
     : undefined;

@@ -1,19 +1,19 @@
 import type { V1ObjectReference } from '@kubernetes/client-node';
 import type { KubeObject } from '../../../api/object.ts';
 import type { Outcome } from '../../../api/outcome.ts';
-import { copyCrd } from '../crds.ts';
+import { updateIfChanged } from '../../../kube/writes.ts';
+import { ensureCrd } from '../crds.ts';
 import { CLAIM, type Shaped, SNAPSHOT } from '../kinds.ts';
 import { downSyncer, followHostDeletion } from '../loop.ts';
 import { fieldsOf } from '../maps.ts';
 import { vcluster } from '../marks.ts';
 import { mirror } from '../mirror.ts';
-import { isName } from '../names.ts';
-import { type Content, type Pair, updateIfChanged } from '../pair.ts';
+import type { Content, Pair } from '../pair.ts';
 import type { Part, Scope } from '../part.ts';
 import { allows, type Plan } from '../plan.ts';
 import { requireOwnReferences, skipsTranslation } from '../references.ts';
 import { deleteOnHost, forceDeleteVirtual } from '../scope.ts';
-import { type BoundKind, hostBorn, twoWaySyncer } from '../two-way.ts';
+import { type BoundKind, findHostName, twoWaySyncer } from '../two-way.ts';
 
 type Source = { persistentVolumeClaimName?: string; volumeSnapshotContentName?: string };
 type Snapshot = Shaped<{ source: Source; volumeSnapshotClassName?: string }>;
@@ -39,9 +39,9 @@ export function volumeSnapshots(plan: Plan): Part[] {
     fields: ['driver', 'parameters', 'deletionPolicy'],
   });
   return [
-    { ...classes, prepare: (scope) => copyCrd(scope, CLASS) },
-    { ...snapshots(plan), prepare: (scope) => copyCrd(scope, SNAPSHOT) },
-    { ...contents(plan), prepare: (scope) => copyCrd(scope, CONTENT) },
+    { ...classes, prepare: (scope) => ensureCrd(scope, CLASS) },
+    { ...snapshots(plan), prepare: (scope) => ensureCrd(scope, SNAPSHOT) },
+    { ...contents(plan), prepare: (scope) => ensureCrd(scope, CONTENT) },
   ];
 }
 
@@ -96,29 +96,24 @@ async function hostSource(source: Source, { scope, namespace, virtual }: Pair<Sn
     await requireOwnReferences(scope, [{ ...CLAIM, namespace, name: claim }]);
     return { persistentVolumeClaimName: scope.translate.name(claim, namespace) };
   }
-  const content = isName(name) ? await scope.virtual.get<SnapshotContent>({ ...CONTENT, name }) : undefined;
-  const fromHost =
-    content?.metadata.annotations?.[CONTENTS.hostBornAnnotation] && (await hostBorn(scope, CONTENTS, name, content));
-  return { volumeSnapshotContentName: fromHost ? name : scope.translate.clusterScoped(name) };
+  return { volumeSnapshotContentName: (await findHostName(scope, CONTENTS, name)).name };
 }
 
 function contents(plan: Plan): Part {
-  const down = {
+  return twoWaySyncer(plan, CONTENTS, copyUp, {
     name: 'volumesnapshotcontents',
     survivesRestore: true,
     excludedAnnotations: ['name', 'namespace'].map((part) => `snapshot.storage.kubernetes.io/deletion-secret-${part}`),
     statusUp: true,
-    up: (virtual: KubeObject, host: KubeObject) =>
-      followingFinalizers(virtual, [...(host.metadata.finalizers ?? []), HOST_FINALIZER]),
+    up: (virtual, host) => followingFinalizers(virtual, [...(host.metadata.finalizers ?? []), HOST_FINALIZER]),
     onlyVirtual: releaseIfTerminating,
-    async both(virtual: SnapshotContent, host: SnapshotContent, pair: Pair<SnapshotContent>) {
+    async both(virtual, host, pair) {
       if (!virtual.metadata.deletionTimestamp || host.metadata.deletionTimestamp) return undefined;
       await pair.deleteHost();
       return [];
     },
     content: hostContent,
-  };
-  return twoWaySyncer(plan, CONTENTS, down, copyUp);
+  });
 }
 
 function hostContent({ spec }: SnapshotContent, { scope }: Pair<SnapshotContent>, host?: SnapshotContent): Content {

@@ -1,17 +1,18 @@
 import type { V1ObjectReference, V1PersistentVolumeSpec } from '@kubernetes/client-node';
 import { SECRET } from '../../../api/object.ts';
 import type { Outcome } from '../../../api/outcome.ts';
+import { updateIfChanged } from '../../../kube/writes.ts';
 import { cloneJson, isObject } from '../../../support/json.ts';
 import { CLAIM, type Claim, ENDPOINTS, VOLUME, type Volume } from '../kinds.ts';
 import { vcluster } from '../marks.ts';
 import { isName } from '../names.ts';
-import { type Content, type Pair, updateIfChanged } from '../pair.ts';
-import type { Part, Scope } from '../part.ts';
+import type { Content, Pair } from '../pair.ts';
+import type { Part, PartWatch, Scope } from '../part.ts';
 import { allows, type Plan, requireAllowance } from '../plan.ts';
 import { deleteOnHost } from '../scope.ts';
-import { type BoundKind, hostBorn, twoWaySyncer, virtualUser, virtualUserRef } from '../two-way.ts';
+import { type BoundKind, twoWaySyncer, virtualUser, virtualUserRef } from '../two-way.ts';
 
-const VOLUMES: BoundKind<Volume> = {
+export const VOLUMES: BoundKind<Volume> = {
   kind: VOLUME,
   user: CLAIM,
   userRef: ({ spec }) => spec.claimRef,
@@ -19,45 +20,28 @@ const VOLUMES: BoundKind<Volume> = {
 };
 
 export function volumes(plan: Plan): Part {
-  return twoWaySyncer(
-    plan,
-    VOLUMES,
-    {
-      name: 'persistentvolumes',
-      survivesRecreation: true,
-      // With these, the host's provisioner would delete whatever storage the tenant had named.
-      excludedAnnotations: [
-        'pv.kubernetes.io/provisioned-by',
-        'pv.kubernetes.io/bound-by-controller',
-        'volume.beta.kubernetes.io/storage-class',
-        'volume.kubernetes.io/provisioner-deletion-secret-name',
-        'volume.kubernetes.io/provisioner-deletion-secret-namespace',
-      ],
-      watches: [
-        {
-          side: 'virtual',
-          query: { ...CLAIM, metadataOnly: false },
-          keys: (claim) => [(claim as Claim).spec.volumeName].filter(isName).map((name) => ({ name })),
-        },
-      ],
-      statusUp: true,
-      both: stopIfTerminating,
-      async up(virtual, host, { scope }) {
-        const user = await virtualUser(scope, VOLUMES, host, virtual);
-        return user ? { spec: { ...virtual.spec, claimRef: await virtualUserRef(scope, VOLUMES, user, virtual) } } : {};
-      },
-      content: hostContent,
+  const claimVolume: PartWatch['keys'] = (claim) =>
+    [(claim as Claim).spec.volumeName].filter(isName).map((name) => ({ name }));
+  return twoWaySyncer(plan, VOLUMES, copyUp, {
+    name: 'persistentvolumes',
+    survivesRecreation: true,
+    // With these, the host's provisioner would delete whatever storage the tenant had named.
+    excludedAnnotations: [
+      'pv.kubernetes.io/provisioned-by',
+      'pv.kubernetes.io/bound-by-controller',
+      'volume.beta.kubernetes.io/storage-class',
+      'volume.kubernetes.io/provisioner-deletion-secret-name',
+      'volume.kubernetes.io/provisioner-deletion-secret-namespace',
+    ],
+    watches: [{ side: 'virtual', query: { ...CLAIM, metadataOnly: false }, keys: claimVolume }],
+    statusUp: true,
+    both: stopIfTerminating,
+    async up(virtual, host, { scope }) {
+      const user = await virtualUser(scope, VOLUMES, host, virtual);
+      return user ? { spec: { ...virtual.spec, claimRef: await virtualUserRef(scope, VOLUMES, user, virtual) } } : {};
     },
-    copyUp,
-  );
-}
-
-/** What a virtual volume is called on the host. */
-export async function findHostVolume(scope: Scope, name: string): Promise<{ name: string; hostBorn: boolean }> {
-  const virtual = isName(name) ? await scope.virtual.get<Volume>({ ...VOLUME, name }) : undefined;
-  const found =
-    virtual?.metadata.annotations?.[VOLUMES.hostBornAnnotation] && (await hostBorn(scope, VOLUMES, name, virtual));
-  return found ? { name, hostBorn: true } : { name: scope.translate.clusterScoped(name), hostBorn: false };
+    content: hostContent,
+  });
 }
 
 /** The host reclaims such a volume itself once its claim has gone, and deleting it sooner would leak the storage. */

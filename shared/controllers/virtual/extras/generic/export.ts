@@ -20,13 +20,14 @@ export function exportController({ kind }: Pick<Entry, 'kind'>): string {
 }
 
 export function exporter(plan: Plan, entry: Entry): Part {
-  const part = downSyncer(plan, {
+  return downSyncer(plan, {
     name: `export.${groupKind(entry.kind)}`,
     kind: entry.kind,
     controller: exportController(entry),
+    // A tenant's own CRD can make the kind cluster-scoped.
+    divert: async (_scope, key) => (key.namespace ? undefined : []),
     async first(pair) {
       const { virtual, host } = pair;
-      // A tenant's own CRD can make the kind cluster-scoped.
       if (virtual && !virtual.metadata.namespace) return [];
       const selector = { matchLabels: entry.settings.selector?.labelSelector };
       if (!virtual || matchesSelector(selector, virtual.metadata.labels)) return undefined;
@@ -36,10 +37,6 @@ export function exporter(plan: Plan, entry: Entry): Part {
     onlyVirtual: async (virtual, pair) => (virtual.metadata.deletionTimestamp ? [] : create(entry, virtual, pair)),
     both: (virtual, host, pair) => keepInStep(entry, virtual, host, pair),
   });
-  return {
-    ...part,
-    reconcile: async (scope, key, message) => (key.namespace ? part.reconcile(scope, key, message) : []),
-  };
 }
 
 async function create(entry: Entry, virtual: KubeObject, pair: Pair): Promise<Outcome> {
@@ -58,7 +55,7 @@ async function keepInStep(entry: Entry, read: KubeObject, host: KubeObject, pair
   if (leaving) return [];
   const { Patcher, reverse } = await patchingOf(entry);
   const patcher = new Patcher(read, downward(scope.translate, pair.namespace), unmarked(host));
-  const virtual = await writeBack(scope.virtual, read, patcher.apply(reverse).result);
+  const virtual = await writeBack(scope.virtual, read, patcher.patch(reverse).result);
   const replace = entry.settings.replaceOnConflict ? (live: KubeObject) => retire(pair, live) : undefined;
   await applyCopy(scope, await hostObject(entry, virtual, pair), { cluster: scope.host, live: host, replace });
   return [];
@@ -73,7 +70,7 @@ async function hostObject(entry: Entry, virtual: KubeObject, pair: Pair): Promis
   const ownerReferences = await hostOwners(scope, virtual);
   const copy = { ...virtual, metadata: { name, namespace, labels, annotations, ownerReferences } };
   const { Patcher, forward, reverse } = await patchingOf(entry);
-  return withIdentity(new Patcher(copy, downward(translate, own), host).apply(forward).concede(reverse).result, copy);
+  return withIdentity(new Patcher(copy, downward(translate, own), host).patch(forward).concede(reverse).result, copy);
 }
 
 async function retire(pair: Pair, host: KubeObject): Promise<void> {

@@ -1,13 +1,14 @@
 import { LAST_APPLIED_ANNOTATION } from '../../../../api/names.ts';
 import { describeRef, groupKind, type KubeObject, NAMESPACE, refOf } from '../../../../api/object.ts';
 import { type Outcome, ProblemError, waiting } from '../../../../api/outcome.ts';
+import { updateIfChanged } from '../../../../kube/writes.ts';
 import { IMPORTED, importController, importReceipt, isWithheld, wasImported } from '../../import-marks.ts';
 import { report } from '../../loop.ts';
 import { pickKeys } from '../../maps.ts';
 import { CONTROLLED_BY, MANAGED_BY, OWNER_MARK } from '../../marks.ts';
 import { ROOT_CA } from '../../names.ts';
-import { updateIfChanged } from '../../pair.ts';
 import type { Part, Scope } from '../../part.ts';
+import { watchAll } from '../../part.ts';
 import type { Plan } from '../../plan.ts';
 import { deleteOnHost, forceDeleteVirtual } from '../../scope.ts';
 import { type Key, keyOf } from '../../translator.ts';
@@ -19,21 +20,15 @@ import { annotate, applyCopy, DIGEST, unmarked, withIdentity, writeBack } from '
 
 /** A host namespace cannot be mapped back without a read, so both sides use the host object's key. */
 export function importer({ translate }: Plan, entry: Entry): Part {
-  const query = { ...entry.kind, metadataOnly: true };
   return {
     name: `import.${groupKind(entry.kind)}`,
     watches: [
-      {
-        side: 'host',
-        query,
-        keys: (host) =>
-          !host.metadata.namespace || translate.coversNamespace(host.metadata.namespace) ? [keyOf(host)] : [],
-      },
-      {
-        side: 'virtual',
-        query,
-        keys: ({ metadata: { namespace, name } }) => [{ namespace: namespace && translate.namespace(namespace), name }],
-      },
+      watchAll('host', entry.kind, (host) =>
+        !host.metadata.namespace || translate.coversNamespace(host.metadata.namespace) ? [keyOf(host)] : [],
+      ),
+      watchAll('virtual', entry.kind, ({ metadata: { namespace, name } }) => [
+        { namespace: namespace && translate.namespace(namespace), name },
+      ]),
     ],
     async reconcile(scope, key) {
       const [onHost, inVirtual] = await Promise.all(
@@ -131,7 +126,7 @@ class Import {
     const { Patcher, reverse } = await patchingOf(this.#entry);
     if (reverse.length === 0) return host;
     const patcher = new Patcher(host, downward(this.#scope.translate, this.#key.namespace ?? ''), unmarked(virtual));
-    return writeBack(this.#scope.host, host, patcher.apply(reverse).result);
+    return writeBack(this.#scope.host, host, patcher.patch(reverse).result);
   }
 
   async #copyUp(host: KubeObject, live: KubeObject | undefined): Promise<void> {
@@ -157,7 +152,7 @@ class Import {
     const namespaces = forward.some(({ op }) => op === 'rewriteName')
       ? await virtualNamespaces(this.#scope)
       : new Map();
-    const patcher = new Patcher(copy, upward(namespaces), live).apply(forward);
+    const patcher = new Patcher(copy, upward(namespaces), live).patch(forward);
     // The tenant's fields start as the host has them. Were they left out, the reverse step would erase them there.
     return withIdentity((live ? patcher.concede(reverse, live) : patcher).result, copy);
   }

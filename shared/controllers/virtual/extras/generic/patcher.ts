@@ -38,7 +38,7 @@ export class Patcher<T> {
     this.#search = new Search(this.result, this.#budget);
   }
 
-  apply(rules: readonly Rule[]): this {
+  patch(rules: readonly Rule[]): this {
     for (const rule of rules) within(rule.where, () => this.#apply(rule));
     return this;
   }

@@ -1,4 +1,5 @@
 import { isObject } from '../../../../support/json.ts';
+import { getOrInsert } from '../../../../support/maps.ts';
 import type { Budget } from './budget.ts';
 import { childOf, childrenOf, type Node } from './nodes.ts';
 import type { Comparison, Operand, Path, Slice, Step, Test } from './path-syntax.ts';
@@ -106,8 +107,7 @@ function indices(pick: number | Slice, length: number): number[] {
 function distinct(nodes: readonly Node[]): Node[] {
   const seen = new Map<unknown, Set<unknown>>();
   return nodes.filter(({ parent, key }) => {
-    const keys = seen.get(parent?.value) ?? new Set();
-    seen.set(parent?.value, keys);
+    const keys = getOrInsert(seen, parent?.value, () => new Set());
     return !keys.has(key) && keys.add(key);
   });
 }

@@ -1,20 +1,17 @@
 import { GROUP } from '../../../../api/names.ts';
 import { type KubeObject, type Labels, type ObjectMeta, refOf } from '../../../../api/object.ts';
 import type { Cluster } from '../../../../kube/cluster.ts';
-import { failedWith, ignoring } from '../../../../kube/errors.ts';
+import { failedWith } from '../../../../kube/errors.ts';
+import { applyObject, updateIfChanged, validateReplacement } from '../../../../kube/writes.ts';
 import { hasSameContent } from '../../../../manifests/field-sets.ts';
 import { keyedDigest } from '../../../../support/hash.ts';
 import { sameJson } from '../../../../support/json.ts';
 import { fieldsOf, pickKeys } from '../../maps.ts';
 import { isReserved } from '../../marks.ts';
-import { updateIfChanged } from '../../pair.ts';
 import type { Scope } from '../../part.ts';
 
 /** Of what was last applied. It shows a field that the source has dropped, which no comparison with the copy can. */
 export const DIGEST = `${GROUP}/applied`;
-
-/** No object has this version, so an apply that names it can only create. */
-const CREATE_ONLY = { resourceVersion: '1' };
 
 const unreserved = (map: Labels = {}): Labels => pickKeys(map, (key) => !isReserved(key));
 const reserved = (map: Labels = {}): Labels => pickKeys(map, isReserved);
@@ -72,18 +69,17 @@ export async function applyCopy(
     metadata: { ...body.metadata, annotations: { ...body.metadata.annotations, [DIGEST]: digest } },
   };
   if (live && hasSameContent(comparable(copy), comparable(live))) return live;
-  const preconditions = live ? fieldsOf(live.metadata, ['uid', 'resourceVersion']) : CREATE_ONLY;
-  const request = { ...copy, metadata: { ...copy.metadata, ...preconditions } };
   try {
     // The server may store something other than it is sent. Applying that again can count as a change, for ever.
     if (live?.metadata.annotations?.[DIGEST] === digest) {
-      if (sameJson(stored(await cluster.apply(request, { dryRun: true })), stored(live))) return live;
+      if (sameJson(stored(await applyObject(cluster, copy, live.metadata, { dryRun: true })), stored(live)))
+        return live;
     }
-    return await cluster.apply(request);
+    return await applyObject(cluster, copy, live?.metadata);
   } catch (error) {
     if (!live || !replace || !failedWith(error, 'Invalid', 'Immutable')) throw error;
-    // Validation comes before the name check. A replacement that would be refused too must not cost the old copy.
-    await cluster.create(copy, { dryRun: true }).catch(ignoring('AlreadyExists'));
+    // The caller deletes the copy, because it first has to mark that the deletion is not the user's.
+    await validateReplacement(cluster, copy);
     await replace(live);
     return undefined;
   }

@@ -1,13 +1,12 @@
 import type { Message } from '../../../../api/message.ts';
 import { CONFIG_MAP, describeRef, type ObjectRef } from '../../../../api/object.ts';
-import { type Outcome, waiting } from '../../../../api/outcome.ts';
+import { isSameProblem, type Outcome, waiting } from '../../../../api/outcome.ts';
 import { problemOf } from '../../../../kube/problem.ts';
 import { InputError } from '../../../../support/errors.ts';
 import { shortHash } from '../../../../support/hash.ts';
 import { OWNER_MARK } from '../../marks.ts';
-import { type Part, policyMessage, type Scope } from '../../part.ts';
+import { type Part, policyMessage, type Scope, watchOne } from '../../part.ts';
 import type { Plan } from '../../plan.ts';
-import { watchOne } from '../objects.ts';
 import { failed, Progress } from './progress.ts';
 
 const KEY = { name: 'init' };
@@ -51,7 +50,7 @@ async function advance(progress: Progress, { replay = false }: Message): Promise
   const [{ applyManifests }, { applyCharts }] = await Promise.all([import('./manifests.ts'), import('./charts.ts')]);
   const before = progress.status;
   const dataHash = progress.digest(progress.configMap.data);
-  const settled = { dataHash, reason: undefined, message: undefined, failingSince: undefined };
+  const settled = { dataHash, reason: undefined, message: undefined, failingSince: undefined, problemKind: undefined };
   try {
     await applyManifests(progress);
     await applyCharts(progress, replay);
@@ -67,9 +66,11 @@ async function advance(progress: Progress, { replay = false }: Message): Promise
     const { manifests, charts = [] } = progress.status;
     const part = [manifests, ...charts].find((state) => state?.message === problem.message);
     const repeated = before.dataHash === dataHash && before.phase === 'Failed';
-    const since = (repeated && before.failingSince) || Date.now();
+    const since = (repeated && before.failingSince) || progress.scope.context.now();
     const reason = part?.reason ?? (error instanceof InputError ? 'InstallFailed' : 'Unknown');
-    await progress.save({ dataHash, failingSince: since, ...failed(reason, problem) });
-    return [{ ...problem, since, known: repeated && before.message === problem.message }];
+    await progress.save({ dataHash, failingSince: since, problemKind: problem.kind, ...failed(reason, problem) });
+    const known =
+      repeated && isSameProblem({ kind: before.problemKind, reason: before.reason }, { ...problem, reason });
+    return [{ ...problem, since, known }];
   }
 }

@@ -1,7 +1,11 @@
-import { GROUP } from '../../../../api/names.ts';
-import { CRD, groupKind, type KubeObject, NAMESPACE, type ObjectRef, refOf } from '../../../../api/object.ts';
+import { FIELD_MANAGER, GROUP } from '../../../../api/names.ts';
+import { CRD, groupKind, type KubeObject, NAMESPACE, type ObjectRef, refOf, SECRET } from '../../../../api/object.ts';
 import { ProblemError } from '../../../../api/outcome.ts';
+import type { Cluster } from '../../../../kube/cluster.ts';
+import { failedWith } from '../../../../kube/errors.ts';
 import { problemOf } from '../../../../kube/problem.ts';
+import { applyObject, deleteObject } from '../../../../kube/writes.ts';
+import { withoutStringData } from '../../../../manifests/string-data.ts';
 import { valueAt } from '../../../../support/json.ts';
 import type { Scope } from '../../part.ts';
 import { readObjects } from './input.ts';
@@ -29,7 +33,8 @@ export async function applyManifests(progress: Progress): Promise<void> {
     const objects = await applyAll(progress, record);
     await progress.save({ manifests: { phase: 'Success', hash, objects } });
   } catch (error) {
-    const problem = problemOf(error);
+    // A conflict only means that an object changed between the read and the write.
+    const problem = problemOf(failedWith(error, 'Conflict') ? continueLater() : error);
     const state = problem.recheckSeconds === 0 ? {} : failed('InstallFailed', problem);
     await progress.save({ manifests: { ...record, ...state } });
     // A CRD or a namespace from the same text takes a moment to be of use.
@@ -49,12 +54,12 @@ async function applyAll(progress: Progress, record: Inventory): Promise<ObjectRe
   await progress.save({ manifests: { ...record } });
 
   for (const object of objects.slice(record.applied)) {
-    if (Date.now() > scope.context.deadline) throw continueLater();
+    if (scope.context.now() > scope.context.deadline) throw continueLater();
     await apply(scope, object);
     record.applied = (record.applied ?? 0) + 1;
   }
   for (const ref of dropped.toReversed()) {
-    if (Date.now() > scope.context.deadline) throw continueLater();
+    if (scope.context.now() > scope.context.deadline) throw continueLater();
     await remove(scope, ref, refs);
     record.objects = record.objects.filter((other) => other !== ref);
   }
@@ -68,19 +73,35 @@ async function apply({ virtual, name }: Scope, object: KubeObject): Promise<void
   const ours = !live || live.metadata.annotations?.[CREATED] === name;
   const { labels, finalizers, ownerReferences } = object.metadata;
   const annotations = { ...object.metadata.annotations, ...(ours && { [CREATED]: name }) };
-  // No object has version 1, so that apply can only create.
-  const precondition = live ? { uid: live.metadata.uid } : { resourceVersion: '1' };
   const metadata = { name: object.metadata.name, namespace, labels, annotations, finalizers, ownerReferences };
-  await virtual.apply({ ...object, metadata: { ...metadata, ...precondition } });
+  await applyObject(
+    virtual,
+    { ...object, metadata },
+    live && (await dropStringDataKeys(virtual, live, object)).metadata,
+  );
+}
+
+/** Keys that were once applied as stringData have no field manager under data, so no apply would remove them. */
+async function dropStringDataKeys(virtual: Cluster, live: KubeObject, desired: KubeObject): Promise<KubeObject> {
+  if (groupKind(live) !== SECRET.kind) return live;
+  const { managedFields = [], resourceVersion } = live.metadata;
+  const own = managedFields.find(({ manager, operation }) => manager === FIELD_MANAGER && operation === 'Apply');
+  const dropped = Object.keys(valueAt(own?.fieldsV1, 'f:stringData') ?? {})
+    .filter((field) => field !== '.' && !managedFields.some(({ fieldsV1 }) => valueAt(fieldsV1, 'f:data', field)))
+    .map((field) => field.slice('f:'.length))
+    .filter((key) => valueAt(withoutStringData(desired), 'data', key) === undefined);
+  if (dropped.length === 0) return live;
+  const data = Object.fromEntries(dropped.map((key) => [key, null]));
+  return virtual.patch(refOf(live), { metadata: { resourceVersion }, data });
 }
 
 async function remove({ virtual, name }: Scope, ref: ObjectRef, kept: readonly ObjectRef[]): Promise<void> {
   const live = await virtual.findMetadata(ref);
-  if (live?.metadata.annotations?.[CREATED] !== name || live.metadata.deletionTimestamp) return;
+  if (live?.metadata.annotations?.[CREATED] !== name) return;
   const same = (other: ObjectRef): boolean => groupKind(other) === groupKind(ref) && other.name === ref.name;
   // A manifest may give a cluster-scoped object any namespace.
   if (!live.metadata.namespace && kept.some(same)) return;
   // Deleting it would take objects along that are still wanted.
   if (ref.kind === NAMESPACE.kind && kept.some(({ namespace }) => namespace === ref.name)) return;
-  await virtual.delete(refOf(live), { uid: live.metadata.uid ?? '' });
+  await deleteObject(virtual, live, { ifUnchanged: true });
 }

@@ -3,7 +3,7 @@ import { type KubeObject, refOf } from '../../../../api/object.ts';
 import { type Problem, ProblemError, waiting } from '../../../../api/outcome.ts';
 import { kindFields, objectName } from '../../../../api/schema.ts';
 import { keyedDigest } from '../../../../support/hash.ts';
-import { sameJson } from '../../../../support/json.ts';
+import { sameJson, tryParseJson } from '../../../../support/json.ts';
 import { vcluster } from '../../marks.ts';
 import type { Scope } from '../../part.ts';
 
@@ -32,6 +32,7 @@ const status = z.object({
   /** The data that the phase describes. Digests are keyed, because manifests and entries can hold passwords. */
   dataHash: z.string().optional(),
   failingSince: z.number().optional(),
+  problemKind: z.string().optional(),
   /** The virtual cluster that all of this describes. */
   clusterId: z.string().optional(),
   manifests: z
@@ -59,15 +60,6 @@ export function continueLater(): ProblemError {
   return new ProblemError(waiting('InProgress', 'there is more to apply', 0));
 }
 
-function parseStatus(text = '{}'): Status {
-  try {
-    return status.parse(JSON.parse(text));
-  } catch {
-    // All that follows from an empty record is that everything is applied again.
-    return {};
-  }
-}
-
 /** The status annotation of the init ConfigMap, which is also the inventory. */
 export class Progress {
   readonly scope: Scope;
@@ -79,7 +71,8 @@ export class Progress {
     this.scope = scope;
     this.configMap = configMap;
     this.#digestKey = digestKey;
-    const recorded = parseStatus(configMap.metadata.annotations?.[STATUS]);
+    // An unreadable record counts as empty, which only means that everything is applied again.
+    const recorded = status.safeParse(tryParseJson(configMap.metadata.annotations?.[STATUS] ?? '')).data ?? {};
     const clusterId = scope.policy.status?.virtualClusterId;
     this.status = recorded.clusterId === clusterId ? recorded : { clusterId };
   }

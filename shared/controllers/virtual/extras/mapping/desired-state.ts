@@ -1,7 +1,8 @@
 import type { V1EndpointSubset, V1ServiceSpec } from '@kubernetes/client-node';
-import { ENDPOINTS, SERVICE, type Service } from '../../kinds.ts';
+import { ENDPOINTS, type Endpoints, SERVICE, type Service } from '../../kinds.ts';
 import type { Scope } from '../../part.ts';
-import { type Endpoints, portableSubsets } from '../subsets.ts';
+import { getHostCopy } from '../../scope.ts';
+import { portableSubsets } from '../objects.ts';
 import type { Mapping } from './syntax.ts';
 
 /** A target has subsets unless the host's own controller finds its pods, or it is an alias. */
@@ -19,14 +20,9 @@ export async function desiredTarget(scope: Scope, { source }: Mapping): Promise<
     const headless = clusterIP === 'None' && { clusterIP };
     return { spec: { ports, selector: scope.translate.podLabels(selector, namespace), ...headless } };
   }
-  const onHost = side === 'host' ? service : await hostCopy(scope, namespace, name);
+  // The tenant chooses a virtual Service's addresses, so they could lead anywhere. Those of its host copy cannot.
+  const onHost = side === 'host' ? service : await getHostCopy<Service>(scope, SERVICE, { namespace, name });
   return { spec: { ports, clusterIP: 'None' }, subsets: onHost ? await subsetsOf(scope, onHost) : [] };
-}
-
-/** The tenant chooses a virtual Service's addresses, so they could lead anywhere. Those of its host copy cannot. */
-async function hostCopy({ host, translate }: Scope, namespace: string, name: string): Promise<Service | undefined> {
-  const copy = await host.get<Service>(translate.hostRef(SERVICE, { namespace, name }));
-  return copy && translate.standsFor(copy, { namespace, name }) ? copy : undefined;
 }
 
 async function subsetsOf({ host }: Scope, { metadata, spec }: Service): Promise<V1EndpointSubset[]> {

@@ -1,10 +1,11 @@
 import { ENDPOINTS, SERVICE } from '../../kinds.ts';
-import type { Part, PartWatch, Scope } from '../../part.ts';
+import type { Part, Scope } from '../../part.ts';
+import { type PartWatch, type Side, watchOne } from '../../part.ts';
 import type { Plan } from '../../plan.ts';
 import type { Key } from '../../translator.ts';
-import { reportToAdministrators, watchOne } from '../objects.ts';
+import { reportToAdministrators } from '../objects.ts';
 import { desiredTarget } from './desired-state.ts';
-import { describePlace, type Mapping, type Place, parseMappings, type Side } from './syntax.ts';
+import { describePlace, type Mapping, type Place, parseMappings } from './syntax.ts';
 import { MappedService, TARGET_SELECTOR } from './target.ts';
 
 const KINDS = [SERVICE, ENDPOINTS];
@@ -25,22 +26,20 @@ export function serviceMapping(plan: Plan): Part {
       const mapping = mappings.find(
         ({ target }) => target.namespace === key.namespace && keyOfTarget(target).name === key.name,
       );
-      if (!mapping) return [];
+      if (!mapping) return;
       try {
         const desire = await desiredTarget(scope, mapping);
         const target = new MappedService(scope, mapping.target);
         await (desire ? target.write(desire) : target.remove());
-        return [];
       } catch (error) {
         return reportToAdministrators(scope, error);
       }
     },
     async health(scope) {
-      if (plan.policy.metadata.generation === 1) return [];
+      if (plan.policy.metadata.generation === 1) return;
       const usedHost = plan.policy.status?.hostKinds?.some(({ kind }) => kind === SERVICE.kind);
       await removeUnmapped(scope, 'virtual', mappings);
       if (usedHost) await removeUnmapped(scope, 'host', mappings);
-      return [];
     },
   };
 }
@@ -60,7 +59,7 @@ async function removeUnmapped(scope: Scope, side: Side, mappings: readonly Mappi
   const query = { ...SERVICE, namespace: within, labelSelector: TARGET_SELECTOR, metadataOnly: true };
   for (const { metadata } of await scope[side].list(query)) {
     const place = { side, namespace: metadata.namespace ?? '', name: metadata.name };
-    if (!wanted.has(describePlace(place)) && Date.now() < scope.context.deadline)
+    if (!wanted.has(describePlace(place)) && scope.context.now() < scope.context.deadline)
       await new MappedService(scope, place).remove();
   }
 }

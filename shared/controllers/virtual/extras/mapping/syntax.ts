@@ -1,7 +1,7 @@
 import type { VirtualClusterSpec } from '../../../../api/virtual-cluster.ts';
 import { InputError } from '../../../../support/errors.ts';
+import type { Side } from '../../part.ts';
 
-export type Side = 'virtual' | 'host';
 export type Place = Readonly<{ side: Side; namespace: string; name: string }>;
 export type Mapping = Readonly<{ source: Place; target: Place }>;
 

@@ -11,9 +11,9 @@ import {
 import { ProblemError, waiting } from '../../../../api/outcome.ts';
 import { matchesSelector } from '../../../../api/selector.ts';
 import { ignoring } from '../../../../kube/errors.ts';
+import { deleteObject, updateIfChanged } from '../../../../kube/writes.ts';
 import { ENDPOINTS, SERVICE, type Service } from '../../kinds.ts';
 import { CONTROLLED_BY } from '../../marks.ts';
-import { updateIfChanged } from '../../pair.ts';
 import type { Scope } from '../../part.ts';
 import { createOnHost, deleteOnHost, hostOwners, virtualNamespace } from '../../scope.ts';
 import { changesTo } from '../objects.ts';
@@ -59,9 +59,9 @@ export class MappedService {
 
   async remove(): Promise<void> {
     for (const object of (await this.#read()).toReversed()) {
-      if (!object || !this.#isOurs(object) || object.metadata.deletionTimestamp) continue;
+      if (!object || !this.#isOurs(object)) continue;
       if (this.#place.side === 'host') await deleteOnHost(this.#scope, object);
-      else await this.#scope.virtual.delete(refOf(object), { uid: object.metadata.uid ?? '' });
+      else await deleteObject(this.#scope.virtual, object, { ifUnchanged: true });
     }
   }
 

@@ -4,7 +4,7 @@ import { InputError } from '../../../../support/errors.ts';
 import { listSome } from '../../../../support/text.ts';
 import type { Pod } from '../../kinds.ts';
 import type { Part } from '../../part.ts';
-import { keyOf } from '../../translator.ts';
+import { watchAll } from '../../part.ts';
 import { violationsOf } from './standards.ts';
 
 /** The labels give the tenant an error at once. The tenant can edit them, so each pod is checked here as well. */
@@ -17,16 +17,13 @@ export function podSecurity(level: PodSecurityLevel): Part {
   };
   return {
     name: 'pod-security',
-    watches: [
-      { side: 'virtual', query: { ...NAMESPACE, metadataOnly: true }, keys: (namespace) => [keyOf(namespace)] },
-    ],
+    watches: [watchAll('virtual', NAMESPACE)],
     async reconcile({ virtual }, { name }) {
       const namespace = await virtual.get({ ...NAMESPACE, name }, { metadataOnly: true });
-      if (!namespace) return [];
+      if (!namespace) return;
       const { labels: current = {}, uid } = namespace.metadata;
-      if (Object.entries(labels).every(([key, value]) => current[key] === value)) return [];
+      if (Object.entries(labels).every(([key, value]) => current[key] === value)) return;
       await virtual.patch({ ...NAMESPACE, name }, { metadata: { uid, labels } });
-      return [];
     },
     admitPod(pod) {
       const violations = violationsOf(pod as Pod, level);
