@@ -261,10 +261,10 @@ describe('patches', () => {
 
   test('a reverse path is not copied forward, unless it is ignored', () => {
     const reverse = compilePatches([copy, { ...copy, path: 'kept', ignore: true }], 'reversePatches');
-    const conceded = (holder?: unknown) =>
-      new Patcher({ to: { here: 1 }, kept: 1 }, down).concede(reverse, holder).result;
-    expect(conceded()).toEqual({ to: {}, kept: 1 });
-    expect(conceded({ to: { here: 2 }, kept: 2 })).toEqual({ to: { here: 2 }, kept: 1 });
+    const excluded = (holder?: unknown) =>
+      new Patcher({ to: { here: 1 }, kept: 1 }, down).excludeReversed(reverse, holder).result;
+    expect(excluded()).toEqual({ to: {}, kept: 1 });
+    expect(excluded({ to: { here: 2 }, kept: 2 })).toEqual({ to: { here: 2 }, kept: 1 });
   });
 
   test.each([

@@ -10,7 +10,7 @@ function refuse(reason: string, message: string): never {
   throw new ProblemError(stalled(reason, message));
 }
 
-/** What the schema cannot say about one VirtualCluster. */
+/** Checks the rules for one VirtualCluster that its schema cannot express. */
 export function checkSettings({ metadata: { name }, spec }: VirtualCluster): void {
   if (!/^[a-z]([-a-z0-9]{0,61}[a-z0-9])?$/.test(name)) {
     refuse(
@@ -62,15 +62,15 @@ export async function checkTargets(policy: VirtualCluster, context: Context): Pr
   return [virtual, host];
 }
 
-/** Two would run every pod twice. The one that has already run wins, and then the older. */
+/** Two VirtualClusters for one cluster would run every pod twice. One that has started wins, and then the older. */
 async function checkSoleUser(policy: VirtualCluster, aliases: ReadonlySet<string>, { hub }: Context): Promise<void> {
   const rank = ({ metadata, status }: VirtualCluster): string =>
     `${status?.virtualClusterId ? 0 : 1}/${metadata.creationTimestamp}/${metadata.name}`;
-  const rival = parseValid(VIRTUAL_CLUSTER, await hub.list(VIRTUAL_CLUSTER)).find(
+  const competitor = parseValid(VIRTUAL_CLUSTER, await hub.list(VIRTUAL_CLUSTER)).find(
     (other) =>
       other.metadata.name !== policy.metadata.name && aliases.has(other.spec.virtual) && rank(other) < rank(policy),
   );
-  if (!rival) return;
-  const message = `VirtualCluster ${rival.metadata.name} already serves the cluster of Target ${policy.spec.virtual}`;
+  if (!competitor) return;
+  const message = `VirtualCluster ${competitor.metadata.name} already serves the cluster of Target ${policy.spec.virtual}`;
   refuse('VirtualTargetTaken', `${message}; delete one of the two`);
 }

@@ -4,13 +4,13 @@ import type { Cluster } from '../../kube/cluster.ts';
 import { ignoring } from '../../kube/errors.ts';
 import type { Shaped } from './kinds.ts';
 import { pickKeys } from './maps.ts';
-import type { Scope } from './part.ts';
+import type { Scope } from './syncer.ts';
 
 export async function isServed({ discovery }: Cluster, kind: Kind): Promise<boolean> {
   return Boolean(await discovery.resource(kind).catch(ignoring('KindNotServed')));
 }
 
-/** Copies one version of the host's CRD, so that no conversion is needed. A CRD that the virtual cluster has is never changed. */
+/** Copies one version of the host's CRD, so that no conversion is needed. An existing CRD is never changed. */
 export async function copyCrd(
   { virtual, host }: Scope,
   kind: Kind,

@@ -13,19 +13,19 @@ export function importController({ kind, apiVersion }: Kind): string {
   return `${`${kind}/${apiVersion}`.toLowerCase()}/GenericImport`;
 }
 
-export function importReceipt({ policy }: Plan, host: KubeObject): string {
+export function importMark({ policy }: Plan, host: KubeObject): string {
   return `${host.metadata.uid}/${policy.status?.virtualClusterId}`;
 }
 
 export function wasImported(plan: Plan, host: KubeObject): boolean {
-  return host.metadata.annotations?.[IMPORTED] === importReceipt(plan, host);
+  return host.metadata.annotations?.[IMPORTED] === importMark(plan, host);
 }
 
 export function isWithheld({ metadata: { annotations = {}, labels = {} } }: KubeObject): boolean {
   return annotations[SKIP_BACKSYNC] === 'true' || Boolean(labels[CONTROLLED_BY]);
 }
 
-/** Marks outlast an import, so the settings and the host object must both still offer it. */
+/** The annotations outlast an import, so the settings and the host object must both still allow it. */
 export function isImported(plan: Plan, kind: Kind, host: KubeObject): boolean {
   const controller = importController(kind);
   const listed = plan.spec.generic?.import?.some((entry) => importController(entry) === controller) ?? false;

@@ -10,7 +10,7 @@ import type {
 } from '@kubernetes/client-node';
 import type { Kind, KubeObject } from '../../api/object.ts';
 
-/** Plain JSON whose spec and status we know the shape of. */
+/** An object with a typed spec and status. */
 export type Shaped<Spec, Status = unknown> = KubeObject & { spec: Spec; status?: Status };
 
 export type Pod = Shaped<V1PodSpec, V1PodStatus>;

@@ -7,48 +7,48 @@ import { problemOf } from '../../kube/problem.ts';
 import type { JsonObject } from '../../support/json.ts';
 import { CLUSTER_ID, CONTROLLED_BY, OBJECT_UID, SKIP_BACKSYNC, TOKEN_OF } from './marks.ts';
 import { type Content, Pair, type PairKind } from './pair.ts';
-import type { Part, Result, Scope } from './part.ts';
-import { type PartWatch, watchAll } from './part.ts';
 import type { Plan } from './plan.ts';
 import { warnTenant } from './scope.ts';
+import type { Result, Scope, Syncer } from './syncer.ts';
+import { type SyncerWatch, watchAll } from './syncer.ts';
 import type { Key } from './translator.ts';
 
 type Step = Promise<Outcome | undefined>;
 
-/** How one kind goes down to the host. A simple kind gives `name`, `kind` and `content`. */
+/** How one kind is synced to the host. A simple kind gives `name`, `kind` and `content`. */
 export type DownRules<T extends KubeObject = KubeObject> = PairKind &
   Readonly<{
     name: string;
     clusterScoped?: boolean;
-    /** The fields to create the host object with or, when `host` is given, to keep in step on it. None by default. */
+    /** The fields to create the host object with or, when `host` is given, to update on it. None by default. */
     content?(virtual: T, pair: Pair<T>, host?: T): Content | Promise<Content>;
-    /** False keeps the object off the host, and takes it off. */
-    wanted?(virtual: T, pair: Pair<T>): boolean | Promise<boolean>;
-    /** Fields that flow back to the virtual object, before anything goes down. */
+    /** False keeps the object off the host, and deletes a copy that is there. */
+    shouldSync?(virtual: T, pair: Pair<T>): boolean | Promise<boolean>;
+    /** Fields to copy from the host to the virtual object, before the host object is updated. */
     up?(virtual: T, host: T, pair: Pair<T>): JsonObject | Promise<JsonObject>;
     statusUp?: boolean;
     /** The host object holds data or an address, so it outlives a change of the virtual object's uid. */
     survivesRecreation?: boolean;
     /** The value of the controlled-by annotation that means this syncer. */
     controller?: string;
-    /** Watch whole objects, to share the streams that other parts need. */
+    /** Watch whole objects, so that syncers that need them can share the watch. */
     watchWhole?: boolean;
-    /** Whether a host object that has just gone takes the virtual one along. See `hostFate`. */
+    /** Whether the deletion of this host object deletes the virtual one too. See `hostDeletionHint`. */
     endsWithHost?(host: T): boolean;
-    watches?: readonly PartWatch[];
+    watches?: readonly SyncerWatch[];
     /** Takes over keys that are not an object to copy. Returns undefined for the others. */
     divert?(scope: Scope, key: Key): Step | undefined;
-    /** Runs before the rows below. Returning an outcome ends the pass. */
+    /** Runs once both objects are read. Returning an outcome ends the reconcile. */
     first?(pair: Pair<T>): Step;
-    /** Each replaces a row of the loop, unless it returns undefined. */
+    /** These replace the default creation and update, unless they return undefined. */
     onlyVirtual?(virtual: T, pair: Pair<T>): Step;
     both?(virtual: T, host: T, pair: Pair<T>): Step;
-    /** Runs after the host object, if any, was told to go. */
+    /** Runs when the virtual object is absent, after the host object's deletion was requested. */
     virtualGone?(pair: Pair<T>): Promise<void>;
   }>;
 
-/** The loop that every downward syncer shares. Events from both sides use the virtual object's key. */
-export function downSyncer<T extends KubeObject>({ translate }: Plan, rules: DownRules<T>): Part {
+/** The reconcile loop of every syncer that copies to the host. Events from both sides use the virtual object's key. */
+export function downSyncer<T extends KubeObject>({ translate }: Plan, rules: DownRules<T>): Syncer {
   const hostKind = { ...rules.kind, ...(rules.clusterScoped && { clusterScoped: true }) };
   const metadataOnly = !rules.watchWhole;
   return {
@@ -86,11 +86,11 @@ export function downSyncer<T extends KubeObject>({ translate }: Plan, rules: Dow
 }
 
 /**
- * What the watcher saw when the host object went, if this message says. It can go before any pass has read its last
- * state. The hint names a uid, so a late one is harmless.
+ * What the watcher saw when the host object was deleted, which can happen before any reconcile has read its last
+ * state. The hint names a uid and counts only while the host object is absent, so a late one is harmless.
  */
-export function hostFate({ metadata }: KubeObject, { hints = [] }: Message): 'ended' | 'lost' | undefined {
-  return (['ended', 'lost'] as const).find((fate) => hints.includes(`${fate}/${metadata.uid}`));
+export function hostDeletionHint({ metadata }: KubeObject, { hints = [] }: Message): 'ended' | 'lost' | undefined {
+  return (['ended', 'lost'] as const).find((deletion) => hints.includes(`${deletion}/${metadata.uid}`));
 }
 
 /**
@@ -98,8 +98,8 @@ export function hostFate({ metadata }: KubeObject, { hints = [] }: Message): 'en
  * Returns undefined when the host object is to be created.
  */
 export async function followHostDeletion<T extends KubeObject>(virtual: T, pair: Pair<T>, hadHost: boolean): Step {
-  if (hostFate(virtual, pair.message) === 'ended') await pair.deleteVirtual(virtual);
-  // Otherwise this message is older than the deletion, whose own is still to come. A sweep says that it was missed.
+  if (hostDeletionHint(virtual, pair.message) === 'ended') await pair.deleteVirtual(virtual);
+  // Without the hint, the deletion's own message is still to come, unless a resync shows that the watch missed it.
   else if (!hadHost || pair.message.resync) return undefined;
   return [];
 }
@@ -117,17 +117,17 @@ async function converge<T extends KubeObject>(pair: Pair<T>, rules: DownRules<T>
     if (pair.host?.metadata.annotations?.[SKIP_BACKSYNC] !== 'true') await pair.deleteHost();
     return rules.virtualGone?.(pair);
   }
-  if (rules.wanted && !(await rules.wanted(virtual, pair))) return pair.deleteHost();
-  if (pair.host && servedPredecessor(pair.host, virtual, pair.scope, rules)) {
+  if (rules.shouldSync && !(await rules.shouldSync(virtual, pair))) return pair.deleteHost();
+  if (pair.host && isCopyOfEarlierUid(pair.host, virtual, pair.scope, rules)) {
     await pair.deleteHost();
-    // Its going will bring the key back.
+    // The event of its removal will queue this key again.
     if (pair.host) return [];
   }
   if (!pair.host) return (await rules.onlyVirtual?.(virtual, pair)) ?? create(virtual, pair, rules);
-  return (await rules.both?.(virtual, pair.host, pair)) ?? keepInStep(virtual, pair.host, pair, rules);
+  return (await rules.both?.(virtual, pair.host, pair)) ?? syncExisting(virtual, pair.host, pair, rules);
 }
 
-function servedPredecessor<T extends KubeObject>(host: T, virtual: T, { policy }: Plan, rules: DownRules<T>): boolean {
+function isCopyOfEarlierUid<T extends KubeObject>(host: T, virtual: T, { policy }: Plan, rules: DownRules<T>): boolean {
   const { [OBJECT_UID]: uid, [CLUSTER_ID]: clusterId } = host.metadata.annotations ?? {};
   const restored = rules.survivesRestore && clusterId !== policy.status?.virtualClusterId;
   return uid !== virtual.metadata.uid && !rules.survivesRecreation && !restored;
@@ -137,7 +137,7 @@ async function create<T extends KubeObject>(virtual: T, pair: Pair<T>, rules: Do
   if (!virtual.metadata.deletionTimestamp) await pair.createHost(virtual, (await rules.content?.(virtual, pair)) ?? {});
 }
 
-async function keepInStep<T extends KubeObject>(read: T, host: T, pair: Pair<T>, rules: DownRules<T>): Result {
+async function syncExisting<T extends KubeObject>(read: T, host: T, pair: Pair<T>, rules: DownRules<T>): Result {
   let virtual = pair.virtual ?? read;
   if (rules.up) virtual = await pair.updateVirtual(virtual, await rules.up(virtual, host, pair));
   if (rules.statusUp) virtual = await pair.updateVirtual(virtual, { status: host.status }, 'status');
@@ -146,7 +146,7 @@ async function keepInStep<T extends KubeObject>(read: T, host: T, pair: Pair<T>,
 
 const NAME_PROBLEMS = ['NameCollision', 'NameTaken'];
 
-/** Puts a lasting problem on the virtual object as an Event, and throws a passing one again. */
+/** Records a lasting problem as an Event on the virtual object, and rethrows a transient one. */
 export async function report(scope: Scope, virtual: KubeObject, error: unknown): Promise<Outcome> {
   const problem = problemOf(error);
   const { kind, reason, message, recheckSeconds } = problem;
@@ -157,11 +157,11 @@ export async function report(scope: Scope, virtual: KubeObject, error: unknown):
   const lacksPermission = failedWith(error, 'Forbidden') && error.missingPermission !== undefined;
   const forAdministrators = clash || lacksPermission || reason === 'VirtualClusterReplaced';
   const { hub, log } = scope.context;
-  // A tenant's own mistakes would fill the dead-letter queue, and so would a letter on every pass.
+  // A tenant's own mistakes would fill the dead-letter queue, and so would a dead letter on every reconcile.
   const known = !lacksPermission || (await hasEvent(hub, scope.policy, { reason, message }));
   if (forAdministrators) await recordEvent(hub, scope.policy, { reason, message, once: true }, log);
   const since = Date.parse(virtual.metadata.creationTimestamp ?? '') || undefined;
-  // The host also forbids for causes that pass, such as an account that it has not made yet.
+  // The host also answers 403 for transient causes, such as a ServiceAccount that it has not created yet.
   if (reason === 'Forbidden' && !lacksPermission) return [{ ...problem, kind: 'waiting', since }];
   return [{ ...problem, known, since }];
 }

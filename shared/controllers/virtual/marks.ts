@@ -32,7 +32,7 @@ export const CLUSTER_ID = `${GROUP}/virtual-cluster-id`;
 /** On a pod's token Secret: the name of the virtual pod. */
 export const TOKEN_OF = `${GROUP}/token-of`;
 
-/** Keys that mean something to us on the host, so a tenant's own never get there. */
+/** These keys control kubeferry on the host, so a tenant's values for them are never copied there. */
 export function isReserved(key: string): boolean {
   return /^([^/]*\.)?(vcluster\.loft\.sh|kubeferry\.dev)\//.test(key);
 }

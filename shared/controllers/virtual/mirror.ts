@@ -4,19 +4,19 @@ import { deleteForReplacement, deleteObject, updateIfChanged } from '../../kube/
 import { controlledElsewhere } from './loop.ts';
 import { fieldsOf } from './maps.ts';
 import { OWNER_MARK } from './marks.ts';
-import type { Part, Scope } from './part.ts';
-import { type PartWatch, watchAll } from './part.ts';
+import type { Scope, Syncer } from './syncer.ts';
+import { type SyncerWatch, watchAll } from './syncer.ts';
 
-/** How a cluster-scoped kind comes up from the host, under its own name. */
+/** How a cluster-scoped kind is copied from the host. Virtual objects of the kind that the host lacks are deleted. */
 export type MirrorRules = Readonly<{
   name: string;
   kind: Kind;
   fields: readonly string[];
-  wanted?(host: KubeObject, scope: Scope): Promise<boolean>;
-  watches?: readonly PartWatch[];
+  shouldSync?(host: KubeObject, scope: Scope): Promise<boolean>;
+  watches?: readonly SyncerWatch[];
 }>;
 
-export function mirror({ name, kind, fields, wanted, watches = [] }: MirrorRules): Part {
+export function mirror({ name, kind, fields, shouldSync, watches = [] }: MirrorRules): Syncer {
   return {
     name,
     watches: [watchAll('virtual', kind), watchAll('host', kind), ...watches],
@@ -24,17 +24,18 @@ export function mirror({ name, kind, fields, wanted, watches = [] }: MirrorRules
       const ref = { ...kind, name: key.name };
       const [virtual, host] = await Promise.all([scope.virtual.get(ref), scope.host.get(ref)]);
       if (controlledElsewhere(virtual)) return [];
-      // Another virtual cluster's classes are none of this tenant's business.
-      const shown = host && !host.metadata.annotations?.[OWNER_MARK] && (!wanted || (await wanted(host, scope)));
+      // Classes that other virtual clusters have synced to the host stay hidden.
+      const shown =
+        host && !host.metadata.annotations?.[OWNER_MARK] && (!shouldSync || (await shouldSync(host, scope)));
       const { labels, annotations } = host?.metadata ?? {};
       const metadata = { name: key.name, labels, annotations };
-      await reflect(scope, virtual, shown ? { ...kind, metadata, ...fieldsOf(host, fields) } : undefined);
+      await mirrorObject(scope, virtual, shown ? { ...kind, metadata, ...fieldsOf(host, fields) } : undefined);
     },
   };
 }
 
 /** Makes the virtual object equal `desired`, replacing it if it must, or deletes it when nothing is desired. */
-export async function reflect(scope: Scope, virtual: KubeObject | undefined, desired?: KubeObject): Promise<void> {
+export async function mirrorObject(scope: Scope, virtual: KubeObject | undefined, desired?: KubeObject): Promise<void> {
   if (virtual?.metadata.deletionTimestamp) return;
   if (!desired) {
     if (virtual) await deleteObject(scope.virtual, virtual, { ifUnchanged: true });

@@ -4,7 +4,7 @@ import { vcluster } from './marks.ts';
 
 export const ROOT_CA = 'kube-root-ca.crt';
 
-/** Kubernetes does not validate every reference, and one that cannot be a name leads nowhere. */
+/** Kubernetes does not validate every reference, so text that cannot be a name is never looked up. */
 export function isName(text: string | undefined): text is string {
   return /^[a-z0-9][-a-z0-9.]{0,252}$/.test(text ?? '');
 }

@@ -5,15 +5,15 @@ import { deleteObject, updateIfChanged } from '../../kube/writes.ts';
 import type { JsonObject } from '../../support/json.ts';
 import { mergeTracked, pickKeys } from './maps.ts';
 import { CLUSTER_ID, CONTROLLED_BY, isReserved, MANAGED_LABELS, TOKEN_OF } from './marks.ts';
-import type { Scope } from './part.ts';
 import { createOnHost, deleteOnHost, hostOwners } from './scope.ts';
+import type { Scope } from './syncer.ts';
 import type { Key } from './translator.ts';
 
 /** Top-level fields for a host object, and any labels and annotations beyond the translated ones. */
 export type Content = JsonObject & {
   /** An undefined annotation is taken off. */
   metadata?: { labels?: Labels; annotations?: Partial<Labels> };
-  /** Stands in for the virtual object's annotations. */
+  /** Used in place of the virtual object's annotations. */
   sourceAnnotations?: Labels;
 };
 
@@ -25,25 +25,24 @@ export type PairKind = Readonly<{
 }>;
 
 /** Why a host object cannot serve a virtual one. It names nothing that belongs to another tenant. */
-export function nameTaken({ translate }: Scope, wanted: Kind & Key, host: KubeObject): Problem {
+export function nameTaken({ translate }: Scope, desired: Kind & Key, host: KubeObject): Problem {
   const owner = translate.virtualKey(host);
-  const subject = `${describeRef(wanted)} is called ${host.metadata.name} on the host`;
+  const subject = `${describeRef(desired)} is called ${host.metadata.name} on the host`;
   if (!owner) {
     return waiting('NameTaken', `${subject}, where an object that is not ours has that name; choose another name`);
   }
   const pod = host.metadata.annotations?.[TOKEN_OF];
-  const rival = pod ? `the token Secret of Pod ${owner.namespace}/${pod}` : describeRef({ ...wanted, ...owner });
-  return waiting('NameCollision', `${subject}, and so is ${rival}; rename one of the two`);
+  const competitor = pod ? `the token Secret of Pod ${owner.namespace}/${pod}` : describeRef({ ...desired, ...owner });
+  return waiting('NameCollision', `${subject}, and so is ${competitor}; rename one of the two`);
 }
 
-/** Two virtual namespaces can hash to one host namespace, and a stranger can hold its name. */
+/** Two virtual namespaces can hash to one host namespace, and someone else's namespace can have that name. */
 export async function requireHostNamespace(scope: Scope, name: string): Promise<void> {
   if (!scope.spec.multiNamespace) return;
   const ref = scope.translate.hostRef(NAMESPACE, { name });
   const host = await scope.once(`host-namespace/${name}`, () => scope.host.get(ref, { metadataOnly: true }));
   if (!host) throw new ProblemError(waiting('HostNamespacePending', `namespace ${ref.name} is not made yet`, 1));
-  if (!scope.translate.standsFor(host, { name }))
-    throw new ProblemError(nameTaken(scope, { ...NAMESPACE, name }, host));
+  if (!scope.translate.isCopyOf(host, { name })) throw new ProblemError(nameTaken(scope, { ...NAMESPACE, name }, host));
 }
 
 /** A virtual object and its host counterpart, either of which may be absent, and the writes to both. */
@@ -52,10 +51,10 @@ export class Pair<T extends KubeObject = KubeObject> {
   readonly key: Key;
   readonly message: Message;
   virtual: T | undefined;
-  /** Only ever an object of ours that stands for this key. */
+  /** Set only if it is kubeferry's copy of this key. */
   host: T | undefined;
-  /** What holds the host name instead. It is never written. */
-  stranger: T | undefined;
+  /** Someone else's object that has the host name. The pair never writes it. */
+  foreign: T | undefined;
   readonly #rules: PairKind;
 
   constructor(scope: Scope, rules: PairKind, key: Key, message: Message) {
@@ -77,16 +76,15 @@ export class Pair<T extends KubeObject = KubeObject> {
       scope.virtual.get<T>({ ...kind, ...key }),
       scope.host.get<T>(scope.translate.hostRef(kind, key)),
     ]);
-    const ours = host && scope.translate.standsFor(host, key) && !host.metadata.annotations?.[TOKEN_OF];
+    const ours = host && scope.translate.isCopyOf(host, key) && !host.metadata.annotations?.[TOKEN_OF];
     this.virtual = virtual;
     this.host = ours ? host : undefined;
-    this.stranger = ours ? undefined : host;
+    this.foreign = ours ? undefined : host;
   }
 
   /** Throws unless the host object can be created. */
   async requireFreeName(): Promise<void> {
-    if (this.stranger)
-      throw new ProblemError(nameTaken(this.scope, { ...this.#rules.kind, ...this.key }, this.stranger));
+    if (this.foreign) throw new ProblemError(nameTaken(this.scope, { ...this.#rules.kind, ...this.key }, this.foreign));
     if (this.key.namespace) await requireHostNamespace(this.scope, this.key.namespace);
   }
 
@@ -100,7 +98,7 @@ export class Pair<T extends KubeObject = KubeObject> {
     return this.host;
   }
 
-  /** Brings labels, annotations and the given fields in step. */
+  /** Updates labels, annotations and the given fields. */
   async updateHost(virtual: T, host: T, content: Content): Promise<T> {
     this.host = await updateIfChanged(this.scope.host, host, this.#translated(virtual, content, host));
     return this.host;

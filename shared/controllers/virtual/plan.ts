@@ -19,7 +19,7 @@ export function planOf(policy: VirtualCluster, installationId: string): Plan {
   return { policy, name: metadata.name, spec, syncers, translate: new Translator(policy, installationId) };
 }
 
-/** The plan that the VirtualCluster's own pass has checked and recorded. Nothing is synced without one. */
+/** The plan that the VirtualCluster's own reconcile has checked and recorded. Nothing is synced without one. */
 export function acceptedPlan(policy: VirtualCluster, installationId: string): Plan | undefined {
   const { metadata, status } = policy;
   if (metadata.deletionTimestamp || !status || status.acceptedGeneration !== metadata.generation) return undefined;

@@ -7,13 +7,13 @@ import type { Context } from '../../runtime/context.ts';
 import type { ReconcileRequest, Stored } from '../../runtime/resource-reconciler.ts';
 import type { ReconcileResult } from '../../runtime/resource-status.ts';
 import { checkSettings, checkTargets } from './checks.ts';
-import { connect, partsOf } from './connect.ts';
+import { buildSyncers, connect } from './connect.ts';
 import { isServed } from './crds.ts';
-import type { Scope } from './part.ts';
 import { planOf } from './plan.ts';
 import { removeFromHost } from './removal.ts';
 import { controlService } from './scope.ts';
 import { CSI_KINDS, resolveSyncers } from './sync-list.ts';
+import type { Scope } from './syncer.ts';
 
 type Result = ReconcileResult<VirtualClusterStatus>;
 
@@ -47,19 +47,19 @@ async function accept(policy: VirtualCluster, context: Context): Promise<Result>
   await controlService(asked);
   const unserved = await unservedSyncers(asked);
   const served = { ...asked, syncers: plan.syncers.difference(new Set(unserved)) };
-  const scope = { ...served, parts: partsOf(served) };
+  const scope = { ...served, activeSyncers: buildSyncers(served) };
 
-  const unprepared = await eachPart(scope, 'prepare');
+  const unprepared = await runForEachSyncer(scope, 'prepare');
   if (unprepared.length > 0) return { problems: unprepared };
   const { status = {}, metadata } = policy;
   const syncers = [...scope.syncers].sort();
   const running = status.acceptedGeneration === metadata.generation && String(status.syncers) === String(syncers);
-  const kinds = [...(status.hostKinds ?? []), ...scope.parts.flatMap((part) => part.hostKinds ?? [])];
+  const kinds = [...(status.hostKinds ?? []), ...scope.activeSyncers.flatMap((syncer) => syncer.hostKinds ?? [])];
   const warnings = [
     ...resolveSyncers(plan.spec).warnings,
     ...unserved.map((name) => `${name} is off, because ${plan.spec.host} does not serve that kind`),
   ];
-  const problems = await eachPart(scope, 'health');
+  const problems = await runForEachSyncer(scope, 'health');
   return {
     problems,
     ready: problems[0] ? undefined : { ok: true, reason: 'Syncing', message: `${syncers.length} syncers are running` },
@@ -75,8 +75,8 @@ async function accept(policy: VirtualCluster, context: Context): Promise<Result>
   };
 }
 
-async function eachPart(scope: Scope, step: 'prepare' | 'health'): Promise<Outcome> {
-  const outcomes = scope.parts.map((part) => part[step]?.(scope).catch((error) => [problemOf(error)]));
+async function runForEachSyncer(scope: Scope, step: 'prepare' | 'health'): Promise<Outcome> {
+  const outcomes = scope.activeSyncers.map((syncer) => syncer[step]?.(scope).catch((error) => [problemOf(error)]));
   return (await Promise.all(outcomes)).flatMap((outcome) => outcome ?? []);
 }
 

@@ -7,12 +7,12 @@ import { notReady } from '../../fleet/fleet.ts';
 import { failedWith } from '../../kube/errors.ts';
 import type { Context } from '../../runtime/context.ts';
 import { connect } from './connect.ts';
-import { type Part, partMessage, type Scope, type Trigger } from './part.ts';
 import { acceptedPlan } from './plan.ts';
+import { type Scope, type Syncer, syncerMessage, type Trigger } from './syncer.ts';
 
-/** One key of one part. A key that is dropped here comes back when syncing starts again, because that lists anew. */
+/** Reconciles one key of one syncer. A key that is dropped here is queued again by the list when syncing restarts. */
 export async function reconcileObject(message: Message, context: Context): Promise<Outcome> {
-  const [cluster = '', partName, namespace, name] = splitKey(message.key);
+  const [cluster = '', syncerName, namespace, name] = splitKey(message.key);
   const [object, targets, installation] = await Promise.all([
     context.once(`virtual/${cluster}`, () => context.hub.get({ ...VIRTUAL_CLUSTER, name: cluster })),
     context.targets(),
@@ -26,11 +26,11 @@ export async function reconcileObject(message: Message, context: Context): Promi
   if (unready.length > 0) return unready.map(notReady);
 
   const scope = await connect(plan, virtual, host, context);
-  const part = scope.parts.find((candidate) => candidate.name === partName);
-  if (!part) return [];
+  const syncer = scope.activeSyncers.find((candidate) => candidate.name === syncerName);
+  if (!syncer) return [];
   try {
-    if (!name) return await sweep(part, scope);
-    return (await part.reconcile(scope, { namespace: namespace || undefined, name }, message)) ?? [];
+    if (!name) return await resync(syncer, scope);
+    return (await syncer.reconcile(scope, { namespace: namespace || undefined, name }, message)) ?? [];
   } catch (error) {
     // Somebody else wrote between our read and our write.
     if (!failedWith(error, 'Conflict', 'AlreadyExists', 'NotFound')) throw error;
@@ -38,16 +38,15 @@ export async function reconcileObject(message: Message, context: Context): Promi
   }
 }
 
-/** Queues every key of a part. A deletion that one side's watch missed shows only in the other side's list. */
-async function sweep(part: Part, scope: Scope): Promise<Outcome> {
+/** Queues every key of a syncer. A deletion that one side's watch missed shows only in the other side's list. */
+async function resync(syncer: Syncer, scope: Scope): Promise<Outcome> {
   const messages = new Map<string, Message>();
   const add = ({ namespace, name, hints }: Trigger): void => {
     if (!name) return;
-    const message = { ...partMessage(scope, part.name, { namespace, name, hints }), resync: true };
+    const message = { ...syncerMessage(scope, syncer.name, { namespace, name, hints }), resync: true };
     messages.set(message.key, mergeMessages(messages.get(message.key) ?? message, message));
   };
-  for (const key of part.standingKeys ?? []) add(key);
-  for (const { side, query, keys } of part.watches) {
+  for (const { side, query, keys } of syncer.watches) {
     for await (const { items } of scope[side].pages(query)) {
       for (const trigger of items.flatMap((item) => keys(item, 'ADDED'))) add(trigger);
     }

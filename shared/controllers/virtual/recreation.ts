@@ -44,17 +44,17 @@ export async function recreateVirtual<T extends KubeObject>(
   return resumeRecreation(pair);
 }
 
-/** Carries out a stored intent, from wherever an earlier pass stopped. */
+/** Carries out a stored intent, from wherever an earlier reconcile stopped. */
 export async function resumeRecreation<T extends KubeObject>(pair: Pair<T>): Promise<Outcome | undefined> {
   const { host, scope } = pair;
   const { [RECREATING]: stored, ...annotations } = host?.metadata.annotations ?? {};
   if (!host || !stored) return undefined;
   const intent = JSON.parse(stored) as Intent;
   const forget = async (): Promise<Outcome> => {
-    // With the old uid, the host object would pass for a predecessor's.
+    // With the old uid, the host object would be taken for the copy of a deleted object.
     annotations[OBJECT_UID] = pair.virtual?.metadata.uid ?? intent.uid;
     pair.host = await updateIfChanged(scope.host, host, { metadata: { annotations } });
-    // The write brings the key back.
+    // The event of that write queues this key again.
     return [];
   };
   if (pair.virtual?.metadata.uid === intent.uid) {
@@ -65,7 +65,7 @@ export async function resumeRecreation<T extends KubeObject>(pair: Pair<T>): Pro
     pair.virtual = await scope.virtual.get<T>(refOf(pair.virtual));
     if (pair.virtual?.metadata.uid === intent.uid) return [waiting('Recreating', 'the old object has not gone yet', 1)];
   }
-  // Without its namespace nobody wants the object back.
+  // An object whose namespace is being deleted is not recreated.
   const abandoned = ignoring('NamespaceMissing', 'NamespaceTerminating');
   pair.virtual ??= await scope.virtual
     .create<T>(intent.object)

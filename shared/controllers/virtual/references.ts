@@ -4,10 +4,10 @@ import { isImported } from './import-marks.ts';
 import { SKIP_TRANSLATE, TOKEN_OF } from './marks.ts';
 import { isName } from './names.ts';
 import { nameTaken } from './pair.ts';
-import type { Scope } from './part.ts';
 import { type Plan, requireAllowance } from './plan.ts';
+import type { Scope } from './syncer.ts';
 
-/** One object's mention of another. */
+/** A reference from one object to another. */
 export type Reference = Kind & Readonly<{ namespace: string; name: string }>;
 
 /** Is given each reference, and returns the name to put in its place. */
@@ -43,7 +43,7 @@ export async function requireOwnReferences(scope: Scope, references: readonly Re
       const host = await hostMetadata(scope, scope.translate.hostRef(reference, reference));
       const { annotations = {} } = host?.metadata ?? {};
       if (!host || isImported(scope, reference, host)) return;
-      if (scope.translate.standsFor(host, reference) && !annotations[TOKEN_OF]) return;
+      if (scope.translate.isCopyOf(host, reference) && !annotations[TOKEN_OF]) return;
       throw new ProblemError(nameTaken(scope, reference, host));
     }),
   );

@@ -11,13 +11,13 @@ import { Translator } from './translator.ts';
 
 const CONCURRENT_DELETES = 8;
 
-/** Pods take about this long to stop. After it, something is stuck, and the timer may grow. */
+/** Pods take about this long to stop. After that something is stuck, so the retries back off. */
 const PROMPT_SECONDS = 90;
 
 /** Removes what a terminating VirtualCluster made on the host. It needs nothing from the virtual cluster. */
 export async function removeFromHost(policy: VirtualCluster, context: Context): Promise<Outcome> {
   const target = (await context.targets()).get(policy.spec.host);
-  // Deleting a Target forgets what is there.
+  // Once the host's Target is deleted, its objects are left behind.
   if (!target) return [];
   const host = await context.fleet.cluster(target);
   const translate = new Translator(policy, (await context.installation()).id);

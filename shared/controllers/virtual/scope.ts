@@ -6,10 +6,10 @@ import { ignoring } from '../../kube/errors.ts';
 import { type Notice, recordEvent } from '../../kube/events.ts';
 import { deleteObject } from '../../kube/writes.ts';
 import { SERVICE } from './kinds.ts';
-import type { Scope } from './part.ts';
+import type { Scope } from './syncer.ts';
 import type { Key } from './translator.ts';
 
-/** Undefined when none is configured. One that is configured is waited for. */
+/** Undefined when none is configured. Throws a waiting problem if the configured one is missing. */
 export async function controlService<T extends KubeObject = KubeObject>(scope: Scope): Promise<T | undefined> {
   const { controlService: name, namespace, host } = scope.spec;
   if (!name) return undefined;
@@ -27,14 +27,14 @@ export async function hostOwners(scope: Scope, virtual?: KubeObject): Promise<Ow
   return service && [{ ...SERVICE, name: service.metadata.name, uid: service.metadata.uid ?? '', controller }];
 }
 
-/** The way to make anything on the host. */
+/** Every host object is created through this or `confirmCreation`, so that none outlives its VirtualCluster. */
 export async function createOnHost<T extends KubeObject>(scope: Scope, object: T): Promise<T> {
   return confirmCreation(scope, await scope.host.create<T>(object));
 }
 
-/** Follows every creation on the host. */
+/** Deletes a new host object again if its VirtualCluster is being deleted. */
 export async function confirmCreation<T extends KubeObject>(scope: Scope, created: T): Promise<T> {
-  // The VirtualCluster's clean-up runs under another key, and may have finished since this pass began.
+  // The VirtualCluster's clean-up runs under another key, and may have finished since this reconcile began.
   const policy = await scope.context.hub.get({ ...VIRTUAL_CLUSTER, name: scope.name }, { metadataOnly: true });
   if (policy && !policy.metadata.deletionTimestamp) return created;
   await deleteObject(scope.host, created);
@@ -48,7 +48,7 @@ export function replacedMessage(scope: Pick<Scope, 'spec'>, clusterId: string): 
   );
 }
 
-/** The way to delete a host object. A virtual cluster that came back empty is no reason to. */
+/** Deletes a host object, unless the virtual cluster was rebuilt: everything would look deleted in an empty one. */
 export async function deleteOnHost(
   scope: Scope,
   object: KubeObject,
@@ -87,5 +87,5 @@ export async function getHostCopy<T extends KubeObject>(
   metadataOnly = false,
 ): Promise<T | undefined> {
   const copy = await scope.host.get<T>(scope.translate.hostRef(kind, key), { metadataOnly });
-  return copy && scope.translate.standsFor(copy, key) ? copy : undefined;
+  return copy && scope.translate.isCopyOf(copy, key) ? copy : undefined;
 }

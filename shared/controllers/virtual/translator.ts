@@ -1,6 +1,7 @@
 import type { V1LabelSelector } from '@kubernetes/client-node';
 import { LAST_APPLIED_ANNOTATION } from '../../api/names.ts';
 import { groupOf, type Kind, type KubeObject, type Labels, type ObjectRef } from '../../api/object.ts';
+import { selectorQuery } from '../../api/selector.ts';
 import type { HostKind, VirtualCluster } from '../../api/virtual-cluster.ts';
 import type { Query } from '../../kube/cluster.ts';
 import { mapKeys, mergeTracked, pickKeys } from './maps.ts';
@@ -33,7 +34,7 @@ export class Translator extends Names {
     return { apiVersion, kind, name: kind === 'Namespace' ? this.namespace(name) : this.clusterScoped(name) };
   }
 
-  /** Whatever carries these, and is of a kind in `Part.hostKinds`, is removed with the VirtualCluster. */
+  /** Whatever carries these, and is of a kind in `Syncer.hostKinds`, is removed with the VirtualCluster. */
   ownerMarks(clusterScoped = false): { labels: Labels; annotations: Labels } {
     const annotations = { [marks.OWNER_MARK]: this.#mark };
     if (clusterScoped) return { labels: { [marks.MANAGED_BY]: this.clusterMarker }, annotations };
@@ -42,9 +43,7 @@ export class Translator extends Names {
 
   /** Finds the host objects of a kind that may be ours. `isMarked` or `virtualKey` decides. */
   hostQuery({ apiVersion, kind, clusterScoped }: HostKind, metadataOnly = true): Query {
-    const labelSelector = Object.entries(this.ownerMarks(clusterScoped).labels)
-      .map(([key, value]) => `${key}=${value}`)
-      .join();
+    const labelSelector = selectorQuery({ matchLabels: this.ownerMarks(clusterScoped).labels });
     const namespace = clusterScoped || this.multiNamespace ? undefined : this.hostNamespace;
     return { apiVersion, kind, namespace, labelSelector, metadataOnly };
   }
@@ -57,7 +56,7 @@ export class Translator extends Names {
     return !namespace || namespace === this.hostNamespace || this.coversNamespace(namespace);
   }
 
-  /** The virtual object that a host object stands for. Undefined when it is not ours. */
+  /** The virtual object that a host object is a copy of. Undefined when it is not ours. */
   virtualKey(host: KubeObject): Key | undefined {
     const { annotations = {}, name, namespace } = host.metadata;
     const key = { namespace: annotations[marks.OBJECT_NAMESPACE], name: annotations[marks.OBJECT_NAME] ?? '' };
@@ -67,7 +66,7 @@ export class Translator extends Names {
     return expected.name === name && expected.namespace === namespace ? key : undefined;
   }
 
-  standsFor(host: KubeObject, key: Key): boolean {
+  isCopyOf(host: KubeObject, key: Key): boolean {
     const owner = this.virtualKey(host);
     return owner?.name === key.name && owner.namespace === key.namespace;
   }
@@ -145,7 +144,7 @@ export class Translator extends Names {
   }
 }
 
-export function mapSelector(selector: V1LabelSelector, mapKey: (key: string) => string): V1LabelSelector {
+function mapSelector(selector: V1LabelSelector, mapKey: (key: string) => string): V1LabelSelector {
   return allOf({
     matchLabels: mapKeys(selector.matchLabels ?? {}, mapKey),
     matchExpressions: selector.matchExpressions?.map((term) => ({ ...term, key: mapKey(term.key) })),

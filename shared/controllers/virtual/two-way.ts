@@ -3,22 +3,22 @@ import type { Kind, KubeObject } from '../../api/object.ts';
 import { controlledElsewhere, type DownRules, downSyncer } from './loop.ts';
 import { OWNER_MARK } from './marks.ts';
 import { isName } from './names.ts';
-import type { Part, Scope } from './part.ts';
 import type { Plan } from './plan.ts';
 import { hostMetadata } from './references.ts';
 import { forceDeleteVirtual } from './scope.ts';
+import type { Scope, Syncer } from './syncer.ts';
 import { type Key, keyOf } from './translator.ts';
 
-/** A cluster-scoped kind that serves a namespaced one, and that either side may make: volumes and snapshot contents. */
+/** A cluster-scoped kind that is bound to a namespaced one and that either side may create, such as a volume. */
 export type BoundKind<T extends KubeObject> = Readonly<{
   kind: Kind;
   user: Kind;
   userRef(object: T): V1ObjectReference | undefined;
   /** On the virtual copy of one that the host made: its name. */
-  hostBornAnnotation: string;
+  hostNameAnnotation: string;
 }>;
 
-/** The virtual object that a host object is bound to. Nothing that a tenant writes can point this at a stranger's. */
+/** The virtual object that a host object is bound to. Nothing that a tenant writes can point this at another's. */
 export async function virtualUser<T extends KubeObject>(
   scope: Scope,
   bound: BoundKind<T>,
@@ -29,7 +29,7 @@ export async function virtualUser<T extends KubeObject>(
   if (!isName(name) || !scope.translate.coversNamespace(namespace)) return undefined;
   const user = await hostMetadata(scope, { ...bound.user, namespace, name });
   if (user && (!uid || uid === user.metadata.uid)) return scope.translate.virtualKey(user);
-  // The user has gone, and only the virtual copy remembers who it was.
+  // The claim or snapshot was deleted, so only the virtual copy still says which one it was.
   const former = virtual && bound.userRef(virtual);
   if (!isName(former?.name) || !isName(former.namespace)) return undefined;
   const key = { namespace: former.namespace, name: former.name };
@@ -49,7 +49,7 @@ export async function virtualUserRef<T extends KubeObject>(
 }
 
 /** The host's own object of this name, if it serves this virtual cluster. */
-async function hostBorn<T extends KubeObject>(
+async function findHostCreated<T extends KubeObject>(
   scope: Scope,
   bound: BoundKind<T>,
   name: string,
@@ -68,7 +68,7 @@ export async function findHostName<T extends KubeObject>(
 ): Promise<{ name: string; fromHost: boolean }> {
   const virtual = isName(name) ? await scope.virtual.get<T>({ ...bound.kind, name }) : undefined;
   const found =
-    virtual?.metadata.annotations?.[bound.hostBornAnnotation] && (await hostBorn(scope, bound, name, virtual));
+    virtual?.metadata.annotations?.[bound.hostNameAnnotation] && (await findHostCreated(scope, bound, name, virtual));
   return found ? { name, fromHost: true } : { name: scope.translate.clusterScoped(name), fromHost: false };
 }
 
@@ -80,7 +80,7 @@ export function twoWaySyncer<T extends KubeObject>(
   bound: BoundKind<T>,
   up: Up<T>,
   down: Omit<DownRules<T>, 'kind'>,
-): Part {
+): Syncer {
   const { translate } = plan;
   const syncer = downSyncer<T>(plan, { ...down, kind: bound.kind, clusterScoped: true });
   const mayServeUs = (host: KubeObject): boolean => {
@@ -98,9 +98,9 @@ export function twoWaySyncer<T extends KubeObject>(
     async reconcile(scope, key, message) {
       const virtual = await scope.virtual.get<T>({ ...bound.kind, name: key.name });
       if (controlledElsewhere(virtual)) return [];
-      if (virtual && !virtual.metadata.annotations?.[bound.hostBornAnnotation])
+      if (virtual && !virtual.metadata.annotations?.[bound.hostNameAnnotation])
         return syncer.reconcile(scope, key, message);
-      const found = await hostBorn(scope, bound, key.name, virtual);
+      const found = await findHostCreated(scope, bound, key.name, virtual);
       if (found) await up(scope, found.host, await virtualUserRef(scope, bound, found.user, virtual), virtual);
       else if (virtual) await forceDeleteVirtual(scope, virtual);
       return found || virtual ? [] : syncer.reconcile(scope, key, message);

@@ -4,9 +4,9 @@ import { VIRTUAL_CLUSTER, type VirtualCluster } from '../../api/virtual-cluster.
 import { InputError } from '../../support/errors.ts';
 import { shortHash } from '../../support/hash.ts';
 import type { Configuration, Watch } from '../../watch/watch.ts';
-import { partsOf } from './connect.ts';
-import { partMessage, policyMessage, SWEEP } from './part.ts';
+import { buildSyncers } from './connect.ts';
 import { acceptedPlan } from './plan.ts';
+import { policyMessage, RESYNC, syncerMessage } from './syncer.ts';
 
 export function virtualWatches(configuration: Configuration): Watch[] {
   const policies = configuration.all(VIRTUAL_CLUSTER);
@@ -15,9 +15,9 @@ export function virtualWatches(configuration: Configuration): Watch[] {
     ...policyWatches(policies),
     ...policies.flatMap((policy) => {
       try {
-        return partWatches(policy, targets, configuration.installationId);
+        return syncerWatches(policy, targets, configuration.installationId);
       } catch (error) {
-        // Its own pass reports it.
+        // The VirtualCluster's reconcile reports invalid settings.
         if (error instanceof InputError) return [];
         throw error;
       }
@@ -31,7 +31,7 @@ function policyWatches(policies: readonly VirtualCluster[]): Watch[] {
     {
       id: 'virtual-cluster',
       query: VIRTUAL_CLUSTER,
-      // One that goes may free its virtual cluster for another.
+      // Deleting one may free its virtual cluster for another.
       onEvent: ({ metadata }, type) =>
         type === 'DELETED'
           ? policies.map((policy) => policyMessage(policy.metadata.name))
@@ -46,22 +46,22 @@ function policyWatches(policies: readonly VirtualCluster[]): Watch[] {
   ];
 }
 
-function partWatches(policy: VirtualCluster, targets: ReadonlyMap<string, Target>, installationId: string): Watch[] {
+function syncerWatches(policy: VirtualCluster, targets: ReadonlyMap<string, Target>, installationId: string): Watch[] {
   const plan = acceptedPlan(policy, installationId);
   const [virtual, host] = [targets.get(policy.spec.virtual), targets.get(policy.spec.host)];
   if (!plan || !virtual?.spec.explicitOnly || !host) return [];
   // Keys from either side are dropped while one Target is not ready, so both sides list again when it returns.
   const readiness = [virtual, host].map((target) => [conditionOf(target), target.status?.clusterId]);
   const epoch = shortHash([policy.metadata.uid, policy.status?.activation, readiness]);
-  return partsOf(plan).flatMap((part) =>
-    part.watches.map(({ side, query, keys, fingerprint }, index) => ({
-      id: `virtual/${plan.name}/${part.name}/${index}/${epoch}`,
+  return buildSyncers(plan).flatMap((syncer) =>
+    syncer.watches.map(({ side, query, keys, fingerprint }, index) => ({
+      id: `virtual/${plan.name}/${syncer.name}/${index}/${epoch}`,
       target: { virtual, host }[side],
       query,
       fingerprint,
       skipListed: true,
-      onEvent: (object, type) => keys(object, type).map((trigger) => partMessage(plan, part.name, trigger)),
-      onList: () => [partMessage(plan, part.name, SWEEP)],
+      onEvent: (object, type) => keys(object, type).map((trigger) => syncerMessage(plan, syncer.name, trigger)),
+      onList: () => [syncerMessage(plan, syncer.name, RESYNC)],
     })),
   );
 }

@@ -1,8 +1,10 @@
-import { beforeAll, describe, expect, test } from 'vitest';
+import { beforeAll, describe, expect, test, vi } from 'vitest';
 import { stringify } from 'yaml';
+import { Queue } from '../../../shared/queue/queue.ts';
 import { packageChart, serveChart } from '../../support/charts.ts';
 import { eventually } from '../../support/eventually.ts';
-import { aDefinition, configure, expectQuiet, host, loseReply, virtual, world } from './setup.ts';
+import { base64 } from '../../support/objects.ts';
+import { aDefinition, configure, expectQuiet, host, hub, loseReply, virtual, world } from './setup.ts';
 
 describe('init manifests and charts', () => {
   const INIT = 'ConfigMap/team/vc-init-manifests';
@@ -19,6 +21,46 @@ describe('init manifests and charts', () => {
     const template = configMap('{{ .Release.Name }}', { '{{ .Values.key | default `word` }}': '{{ .Values.word }}' });
     archive = packageChart('greeter', { 'templates/map.yaml': template });
     await configure({});
+  });
+
+  test('a key that is removed from stringData leaves the Secret, even one that was applied as stringData', async () => {
+    const secret = (name: string, stringData) =>
+      stringify({ apiVersion: 'v1', kind: 'Secret', metadata: { name }, stringData });
+    await virtual.put('Secret/default/old', { stringData: { kept: '1', gone: '2', shared: '3' } }, 'kubeferry');
+    await virtual.put('Secret/default/old', { data: { shared: base64('3'), theirs: base64('4') } });
+    await host.create(INIT, { data: { manifests: secret('new', { kept: '1', gone: '2' }) } });
+    await virtual.has('Secret/default/new', { data: { gone: base64('2') } });
+
+    await host.patch(INIT, {
+      data: { manifests: ['old', 'new'].map((name) => secret(name, { kept: '5' })).join('---\n') },
+    });
+    expect((await virtual.has('Secret/default/new', { data: { kept: base64('5') } })).data).toEqual({
+      kept: base64('5'),
+    });
+    expect((await virtual.get('Secret/default/old')).data).toEqual({
+      kept: base64('5'),
+      shared: base64('3'),
+      theirs: base64('4'),
+    });
+    await world.settle();
+    await host.remove(INIT);
+  });
+
+  test('keys park without a timer while a Target has spec.notReady, and wake when it is unset', async () => {
+    await world.settle();
+    using timers = vi.spyOn(Queue.prototype, 'at');
+    await hub.patch('Target/tenant', { spec: { notReady: 'an upgrade' } });
+    await world.ready('VirtualCluster', 'vc', 'ClusterNotReady');
+    await host.create(INIT, { data: { manifests: configMap('late') } });
+    await world.settle();
+    expect(timers.mock.calls.filter(([{ controller }]) => controller.startsWith('virtual'))).toEqual([]);
+    expect(await virtual.get('ConfigMap/default/late')).toBeUndefined();
+
+    await hub.patch('Target/tenant', { spec: { notReady: null } });
+    await virtual.has('ConfigMap/default/late');
+    await world.ready('VirtualCluster', 'vc');
+    await world.settle();
+    await host.remove(INIT);
   });
 
   test('manifests are applied once, and pruned by what they created', async () => {

@@ -3,16 +3,16 @@ import type { V1EndpointSubset } from '@kubernetes/client-node';
 import { type KubeObject, refOf } from '../../../api/object.ts';
 import { deleteForReplacement } from '../../../kube/writes.ts';
 import { ENDPOINTS, type Endpoints } from '../kinds.ts';
-import type { Part } from '../part.ts';
-import { watchOne } from '../part.ts';
 import type { Plan } from '../plan.ts';
+import type { Syncer } from '../syncer.ts';
+import { watchOne } from '../syncer.ts';
 import { API_SERVICE } from '../syncers/api-service.ts';
 import { createOrUpdate, portableSubsets } from './objects.ts';
 
 const ENDPOINT_SLICE = { apiVersion: 'discovery.k8s.io/v1', kind: 'EndpointSlice' };
 
 /** Points the virtual `default/kubernetes` at whatever is behind the control Service. */
-export function defaultEndpoint({ spec }: Plan, controlService: string): Part {
+export function defaultEndpoint({ spec }: Plan, controlService: string): Syncer {
   const source = { ...ENDPOINTS, namespace: spec.namespace, name: controlService };
   return {
     name: 'default-endpoint',

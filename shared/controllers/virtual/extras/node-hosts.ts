@@ -3,8 +3,8 @@ import type { V1NodeStatus } from '@kubernetes/client-node';
 import { CONFIG_MAP, type KubeObject } from '../../../api/object.ts';
 import { valueAt } from '../../../support/json.ts';
 import { NODE } from '../kinds.ts';
-import type { Part } from '../part.ts';
-import { watchOne } from '../part.ts';
+import type { Syncer } from '../syncer.ts';
+import { watchOne } from '../syncer.ts';
 
 const KEY = { namespace: 'kube-system', name: 'coredns' };
 const COREDNS = { ...CONFIG_MAP, ...KEY };
@@ -18,7 +18,7 @@ function lineOf({ metadata, status }: KubeObject): string {
 }
 
 /** Lets CoreDNS resolve the names of the virtual nodes. */
-export const nodeHosts: Part = {
+export const nodeHosts: Syncer = {
   name: 'node-hosts',
   watches: [
     { side: 'virtual', query: NODE, keys: () => [KEY], fingerprint: lineOf },

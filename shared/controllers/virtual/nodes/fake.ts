@@ -5,13 +5,13 @@ import { shortHash } from '../../../support/hash.ts';
 import { NODE, type Node } from '../kinds.ts';
 import { vcluster } from '../marks.ts';
 import { joinName } from '../names.ts';
-import type { Scope } from '../part.ts';
+import type { Scope } from '../syncer.ts';
 import { fakeAddresses, KUBELET_PORT } from './addresses.ts';
 
 /** The API server puts it on every new Node, and only the node lifecycle controller would lift it. */
 export const NOT_READY = 'node.kubernetes.io/not-ready';
 
-const ROOM = {
+const RESOURCES = {
   cpu: '16',
   memory: '32Gi',
   'ephemeral-storage': '100Gi',
@@ -51,8 +51,8 @@ async function fakeNode(name: string, addresses: V1NodeAddress[], scope: Scope):
     },
     status: {
       addresses,
-      capacity: ROOM,
-      allocatable: ROOM,
+      capacity: RESOURCES,
+      allocatable: RESOURCES,
       conditions: CONDITIONS.map((condition) => ({ ...condition, lastHeartbeatTime: now, lastTransitionTime: now })),
       daemonEndpoints: { kubeletEndpoint: { Port: KUBELET_PORT } },
       nodeInfo: {
@@ -71,7 +71,7 @@ async function fakeNode(name: string, addresses: V1NodeAddress[], scope: Scope):
   };
 }
 
-/** A Node that says nothing about the host's. Each step is checked on every pass, so a half-built one is finished. */
+/** Writes a Node that reveals nothing of the host's. Every step is checked each time, in case of an earlier crash. */
 export async function writeFakeNode(name: string, existing: Node | undefined, scope: Scope): Promise<void> {
   const addresses = await fakeAddresses(name, scope);
   let node = existing ?? (await scope.virtual.create<Node>(await fakeNode(name, addresses, scope)));

@@ -5,23 +5,23 @@ import { NODE, type Node, POD, type Pod, SERVICE } from '../kinds.ts';
 import { anyMatch } from '../lookup.ts';
 import { controlledElsewhere } from '../loop.ts';
 import { isName } from '../names.ts';
-import { type Part, type PartWatch, partMessage, type Scope, type Side, watchAll } from '../part.ts';
 import type { Plan } from '../plan.ts';
 import { OWNER_SET_KIND, ownerSetKind } from '../pods/metadata.ts';
 import { enforcedSelector } from '../pods/placement.ts';
 import { isFinished } from '../pods/status.ts';
+import { type Scope, type Side, type Syncer, type SyncerWatch, syncerMessage, watchAll } from '../syncer.ts';
 import type { Key } from '../translator.ts';
 import { NODE_LABEL, removeNodeService } from './addresses.ts';
 import { writeFakeNode } from './fake.ts';
 import { writeRealNode } from './real.ts';
 
-/** A busy node's pods come and go in bursts, and each look for one that remains is a list. */
+/** A busy node's pods come and go in bursts, and each check for remaining pods costs a list. */
 const POD_DEBOUNCE = { quietMs: 100, maxMs: 1000 };
 
-export function nodes(plan: Plan): Part {
+export function nodes(plan: Plan): Syncer {
   const { translate, spec, syncers } = plan;
   const real = syncers.has('nodes');
-  const watches: PartWatch[] = [
+  const watches: SyncerWatch[] = [
     watchAll('virtual', NODE),
     podWatch('virtual', { ...POD, metadataOnly: false }),
     // The virtual scheduler must know how much room every host pod leaves.
@@ -43,7 +43,7 @@ export function nodes(plan: Plan): Part {
   };
 }
 
-function podWatch(side: Side, query: Query): PartWatch {
+function podWatch(side: Side, query: Query): SyncerWatch {
   return {
     side,
     query,
@@ -89,12 +89,12 @@ async function isNeeded(name: string, { virtual, host, translate }: Scope): Prom
   );
 }
 
-/** They wait for this Node before they are bound. Their own timers would get there too, only later. */
+/** Queues the pods that wait for this Node, so that they are bound before their retry timers fire. */
 async function wakePods(name: string, scope: Scope): Promise<void> {
   const pods = await scope.host.list({
     ...scope.translate.hostQuery(POD),
     fieldSelector: fieldEquals('spec.nodeName', name),
   });
   const keys = pods.flatMap((pod) => scope.translate.virtualKey(pod) ?? []);
-  await scope.context.queue.send(keys.map((key) => partMessage(scope, 'pods', key)));
+  await scope.context.queue.send(keys.map((key) => syncerMessage(scope, 'pods', key)));
 }

@@ -5,9 +5,9 @@ import { updateIfChanged } from '../../../kube/writes.ts';
 import { NODE, type Node, POD, type Pod } from '../kinds.ts';
 import { mergeTracked } from '../maps.ts';
 import { MANAGED_ANNOTATIONS, MANAGED_LABELS, vcluster } from '../marks.ts';
-import type { Scope } from '../part.ts';
 import { enforcedTolerations } from '../pods/placement.ts';
 import { isFinished } from '../pods/status.ts';
+import type { Scope } from '../syncer.ts';
 import { fakeAddresses, KUBELET_PORT } from './addresses.ts';
 import { roomLeft } from './allocatable.ts';
 import { NOT_READY } from './fake.ts';
@@ -21,12 +21,12 @@ const INTERNAL_ADDRESSES = ['Hostname', 'InternalIP', 'InternalDNS'];
 export async function writeRealNode(host: Node, existing: Node | undefined, scope: Scope): Promise<void> {
   const status = await nodeStatus(host, existing, scope);
   const node =
-    existing ?? (await scope.virtual.create<Node>({ ...NODE, ...following(host, undefined, scope), status }));
-  const updated = await updateIfChanged(scope.virtual, node, following(host, node, scope));
+    existing ?? (await scope.virtual.create<Node>({ ...NODE, ...syncedFields(host, undefined, scope), status }));
+  const updated = await updateIfChanged(scope.virtual, node, syncedFields(host, node, scope));
   await updateIfChanged(scope.virtual, updated, { status }, 'status');
 }
 
-function following(host: Node, virtual: Node | undefined, scope: Scope) {
+function syncedFields(host: Node, virtual: Node | undefined, scope: Scope) {
   const { labels: ownLabels = {}, annotations: all = {} } = virtual?.metadata ?? {};
   const { [MANAGED_LABELS]: trackedLabels, [MANAGED_ANNOTATIONS]: tracked, [ORIGINAL_TAINTS]: original, ...own } = all;
   const labels = mergeTracked(host.metadata.labels ?? {}, ownLabels, trackedLabels);
@@ -46,7 +46,7 @@ function following(host: Node, virtual: Node | undefined, scope: Scope) {
   return { metadata: { name: host.metadata.name, labels: labels.merged, annotations }, spec: { ...host.spec, taints } };
 }
 
-/** The tenant can edit the annotation. */
+/** The tenant can edit the annotation, so it may hold anything. */
 function parseTaints(text = '[]'): (V1Taint | null)[] {
   try {
     return (JSON.parse(text) as string[]).map((taint) => JSON.parse(taint));

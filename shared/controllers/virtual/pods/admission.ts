@@ -1,7 +1,7 @@
 import type { V1Container } from '@kubernetes/client-node';
 import type { Pod } from '../kinds.ts';
-import type { Scope } from '../part.ts';
 import { requireAllowance } from '../plan.ts';
+import type { Scope } from '../syncer.ts';
 import { allContainers } from './references.ts';
 
 /** The runtimes' default set, and those that applications often add for their own processes and network. */
@@ -41,5 +41,5 @@ export async function admit(pod: Pod, scope: Scope): Promise<void> {
       requireAllowance(scope, 'HostReferences', `taking host credentials through volume ${name}`);
     }
   }
-  for (const part of scope.parts) await part.admitPod?.(pod, scope);
+  for (const syncer of scope.activeSyncers) await syncer.admitPod?.(pod, scope);
 }

@@ -4,11 +4,11 @@ import { type Outcome, waiting } from '../../../api/outcome.ts';
 import { updateIfChanged } from '../../../kube/writes.ts';
 import { canonicalJson } from '../../../support/json.ts';
 import { NODE, POD, type Pod } from '../kinds.ts';
-import { downSyncer, hostFate } from '../loop.ts';
+import { downSyncer, hostDeletionHint } from '../loop.ts';
 import { TOKEN_OF } from '../marks.ts';
 import type { Pair } from '../pair.ts';
-import { type Part, type PartWatch, partMessage, type Scope } from '../part.ts';
 import type { Plan } from '../plan.ts';
+import { type Scope, type Syncer, type SyncerWatch, syncerMessage } from '../syncer.ts';
 import { keyOf } from '../translator.ts';
 import { SAFE_TO_EVICT } from './metadata.ts';
 import { startPod } from './start.ts';
@@ -21,7 +21,7 @@ const DEFAULT_GRACE_SECONDS = 30;
 /** On a virtual pod whose host pod has been given a node. It holds the uid, so that a copy of the pod starts afresh. */
 const PLACED = `${GROUP}/placed`;
 
-export function pods(plan: Plan): Part {
+export function pods(plan: Plan): Syncer {
   const syncer = downSyncer<Pod>(plan, {
     name: 'pods',
     kind: POD,
@@ -38,7 +38,7 @@ export function pods(plan: Plan): Part {
   return { ...syncer, hostKinds: [POD, SECRET] };
 }
 
-function podWatches({ translate }: Plan): PartWatch[] {
+function podWatches({ translate }: Plan): SyncerWatch[] {
   return [
     {
       side: 'virtual',
@@ -57,22 +57,22 @@ function podWatches({ translate }: Plan): PartWatch[] {
   ];
 }
 
-/** Pods carry their Namespace's labels. */
+/** Host pods carry their virtual Namespace's labels, so a change to those queues them all. */
 async function queuePodsIn(namespace: string, scope: Scope): Promise<Outcome> {
   const listed = await scope.virtual.list({ ...POD, namespace, metadataOnly: true });
-  await scope.context.queue.send(listed.map((pod) => partMessage(scope, 'pods', keyOf(pod))));
+  await scope.context.queue.send(listed.map((pod) => syncerMessage(scope, 'pods', keyOf(pod))));
   return [];
 }
 
 /** A pod that reached a node may have run, unless the watcher saw it go unstarted. */
 function hasRun(pod: Pod, { message }: Pair<Pod>): boolean {
   const { deletionTimestamp, annotations = {}, uid } = pod.metadata;
-  const fate = hostFate(pod, message);
-  if (deletionTimestamp || pod.status?.startTime || isFinished(pod) || fate === 'ended') return true;
-  return annotations[PLACED] === uid && fate !== 'lost';
+  const deletion = hostDeletionHint(pod, message);
+  if (deletionTimestamp || pod.status?.startTime || isFinished(pod) || deletion === 'ended') return true;
+  return annotations[PLACED] === uid && deletion !== 'lost';
 }
 
-/** The kubelet's last step. A pod that has started is never run again. */
+/** Removes the virtual pod, as a kubelet would, because a pod that has started must never run again. */
 async function finish(pod: Pod, pair: Pair<Pod>): Promise<Outcome> {
   await removeTokens(pair.key, pair.scope);
   // A Job holds its pods by a finalizer until they have ended one way or the other.
@@ -92,12 +92,12 @@ async function both(read: Pod, hostRead: Pod, pair: Pair<Pod>): Promise<Outcome>
     await pair.deleteVirtual(read);
     return [];
   }
-  // The binding's own event brings the key back.
+  // The event of the binding queues this key again.
   if (nodeName && !read.spec.nodeName) return bind(read, nodeName, pair);
   const status = { ...hostRead.status, conditions: hostConditions(read, hostRead) };
   const host = await updateIfChanged(scope.host, hostRead, { status }, 'status');
   let virtual = await pair.updateVirtual(read, { status: virtualStatus(read, host) }, 'status');
-  // It came with its node, so there was no binding.
+  // A pod that was created with a nodeName gets no binding, which would have recorded this.
   if (nodeName && !virtual.status?.startTime) virtual = await recordPlacement(virtual, pair);
   const renewal = isFinished(host) ? [] : await ensureTokens(virtual, scope);
   await updatePod(virtual, host, pair);
@@ -131,7 +131,7 @@ async function bind(pod: Pod, name: string, pair: Pair<Pod>): Promise<Outcome> {
   return [];
 }
 
-/** Whichever side was told to stop, the other follows, and the shorter grace period wins. */
+/** When either pod is deleted, the other is too, and the shorter grace period wins. */
 async function stop(read: Pod, host: Pod, pair: Pair<Pod>): Promise<Outcome> {
   const virtual = await pair.updateVirtual(read, { status: virtualStatus(read, host) }, 'status');
   const [own, hosts] = [virtual, host].map(({ metadata }) => metadata.deletionGracePeriodSeconds);

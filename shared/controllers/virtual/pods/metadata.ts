@@ -12,7 +12,7 @@ const DAEMON_SET_POD = 'cluster-autoscaler.kubernetes.io/daemonset-pod';
 /** The gates that came from the virtual pod. Any others are the host's to lift. */
 export const OWN_GATES = `${GROUP}/scheduling-gates`;
 
-/** The annotation that answers for each field in the downward API. */
+/** The host annotation from which the downward API reads each field of the virtual pod. */
 export const FIELD_ANNOTATIONS: ReadonlyMap<string, string> = new Map([
   ['metadata.name', vcluster('name')],
   ['metadata.namespace', vcluster('namespace')],
@@ -28,7 +28,7 @@ export function ownerSetKind({ metadata }: KubeObject): string | undefined {
   return sets?.find(({ kind }) => SET_KINDS.includes(kind))?.kind;
 }
 
-/** Fixed when the host pod is made. Values that the pod already has win, because it may be nested. */
+/** Fixed when the host pod is made. The pod's own values win, since it may come from a nested cluster. */
 export function identityAnnotations({ metadata, spec }: Pod): Labels {
   const { annotations = {}, ownerReferences = [] } = metadata;
   const identity = {
@@ -47,7 +47,7 @@ export function identityAnnotations({ metadata, spec }: Pod): Labels {
   };
 }
 
-/** Kept in step for as long as the pod lives. */
+/** The metadata that is updated for as long as the pod lives. */
 export function podMetadata(pod: Pod, namespace: KubeObject, translate: Translator) {
   const { labels = {}, ownerReferences = [] } = pod.metadata;
   const lines = Object.entries(labels).map(([key, value]) => `${key}=${JSON.stringify(value)}`);

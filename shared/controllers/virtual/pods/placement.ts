@@ -19,7 +19,7 @@ export function enforcedSelector({ spec }: Plan): Labels | undefined {
 
 export function translatePlacement(spec: V1PodSpec, namespace: string, plan: Plan): void {
   const { translate } = plan;
-  // The virtual scheduler has already weighed these.
+  // The virtual scheduler has already applied these.
   if (plan.spec.scheduler) {
     delete spec.affinity;
     delete spec.topologySpreadConstraints;
@@ -34,7 +34,7 @@ export function translatePlacement(spec: V1PodSpec, namespace: string, plan: Pla
     constraint.labelSelector = labelSelector && translate.podSelector(labelSelector, namespace);
   }
   spec.tolerations = [...(spec.tolerations ?? []), ...enforcedTolerations(plan)];
-  // Also beside a nodeName, where the kubelet enforces it: a tenant can forge its own Nodes.
+  // A tenant can forge Nodes, so a pod with a nodeName gets the selector too, and the kubelet enforces it.
   spec.nodeSelector = { ...spec.nodeSelector, ...enforcedSelector(plan) };
 }
 

@@ -16,7 +16,7 @@ export function allContainers(spec: V1PodSpec): V1Container[] {
   return [...(spec.initContainers ?? []), ...spec.containers, ...(spec.ephemeralContainers ?? [])];
 }
 
-/** A copy of the pod's spec in which every mention of another object has been through `rename`. */
+/** A copy of the pod's spec in which every reference to another object has been through `rename`. */
 export function renameReferences(pod: Pod, rename: Rename): V1PodSpec {
   const spec = cloneJson(pod.spec);
   const namespace = pod.metadata.namespace ?? '';
@@ -69,7 +69,7 @@ export function podReferences(pod: Pod): Reference[] {
   return collectReferences((rename) => renameReferences(pod, rename)).filter(isSynced);
 }
 
-/** Those without which it cannot start. The kubelet passes over a missing pull Secret. */
+/** Those without which it cannot start. The kubelet ignores a missing pull Secret. */
 export function requiredReferences(pod: Pod): Reference[] {
   const rest = { ...pod, spec: { ...pod.spec, imagePullSecrets: [] } };
   return collectReferences((rename) =>

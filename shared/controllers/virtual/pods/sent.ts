@@ -7,12 +7,12 @@ import { pickKeys } from '../maps.ts';
 import type { Plan } from '../plan.ts';
 import { hostImage } from './translate.ts';
 
-/** On a host pod: what we last asked for. The host's admission may have made something else of it, which stays. */
+/** On a host pod: what we last asked for. What the host's admission changed in it is then left alone. */
 const SENT = `${GROUP}/sent`;
 
 type Amounts = Readonly<{ requests?: Labels; limits?: Labels }>;
 
-/** Both by container name. */
+/** Both maps are keyed by container name. */
 export type Sent = Readonly<{ images: Partial<Labels>; resources: Partial<Record<string, Amounts>> }>;
 
 function valuesOf({ containers, initContainers = [] }: V1PodSpec, imageOf: (own: V1Container) => string | undefined) {
@@ -33,15 +33,15 @@ export function sentAnnotation(sent: Sent): Labels {
   return { [SENT]: canonicalJson(sent) };
 }
 
-/** Without a readable record, the host pod's own values stand in. */
+/** Without a readable record, the host pod's own values are used. */
 export function lastSent(host: Pod): Sent {
   const { images, resources }: Partial<Sent> = tryParseJson(host.metadata.annotations?.[SENT] ?? '') ?? {};
   return images && resources ? { images, resources } : valuesOf(host.spec, ({ image }) => image);
 }
 
 /** The amounts that differ from those last sent, as a patch for `containers`. */
-export function changedAmounts(wanted: Sent, sent: Sent): { name: string; resources: Amounts }[] {
-  return Object.entries(wanted.resources).flatMap(([name, amounts]) => {
+export function changedAmounts(desired: Sent, sent: Sent): { name: string; resources: Amounts }[] {
+  return Object.entries(desired.resources).flatMap(([name, amounts]) => {
     const bounds = (['requests', 'limits'] as const).flatMap((bound) => {
       const asked = amounts?.[bound] ?? {};
       const changed = pickKeys(asked, (resource) => asked[resource] !== sent.resources[name]?.[bound]?.[resource]);

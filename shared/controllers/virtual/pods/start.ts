@@ -10,7 +10,7 @@ import { HOSTS_REWRITTEN } from './network.ts';
 import { enforcedSelector, losesNamespaceSelector } from './placement.ts';
 import { podReferences, requiredReferences } from './references.ts';
 import { sentAnnotation, sentValues } from './sent.ts';
-import { readSurroundings } from './surroundings.ts';
+import { readServiceAddresses } from './service-addresses.ts';
 import { ensureTokens } from './tokens.ts';
 import { translatePod } from './translate.ts';
 
@@ -26,13 +26,13 @@ export async function startPod(pod: Pod, pair: Pair<Pod>): Promise<Outcome> {
   await admit(pod, scope);
   if (scope.spec.scheduler && !pod.spec.nodeName) return [];
   await pair.requireFreeName();
-  const [namespace, around] = await Promise.all([
+  const [namespace, addresses] = await Promise.all([
     namespaceOf(pair),
-    readSurroundings(pod, scope),
+    readServiceAddresses(pod, scope),
     requireOwnReferences(scope, podReferences(pod)),
     requireKnownNode(pod, pair),
   ]);
-  const { spec, hostsRewritten } = translatePod(pod, around, scope);
+  const { spec, hostsRewritten } = translatePod(pod, addresses, scope);
   // These can only be added to a pod that exists.
   delete spec.ephemeralContainers;
   await requireDependencies(pod, spec.priorityClassName, pair);
@@ -57,7 +57,7 @@ async function requireKnownNode({ spec: { nodeName: name } }: Pod, { scope }: Pa
   throw new ProblemError(waiting('NodeMissing', `this virtual cluster has no node ${name}; choose one that it has`));
 }
 
-/** The host refuses a pod whose account or priority class has not arrived yet, in words that sound final. */
+/** The host refuses a pod whose account or priority class is not synced yet, with an error that looks permanent. */
 async function requireDependencies(pod: Pod, priorityClass: string | undefined, pair: Pair<Pod>): Promise<void> {
   const { scope, namespace } = pair;
   const account: Reference = { ...SERVICE_ACCOUNT, namespace, name: pod.spec.serviceAccountName || 'default' };
@@ -73,7 +73,7 @@ async function requireDependencies(pod: Pod, priorityClass: string | undefined, 
 }
 
 /**
- * In multi-namespace mode names are not translated, so the host could later fill an absent one with an object of its own.
+ * In multi-namespace mode names are not translated, so the host could later fill an absent one with its own object.
  * Otherwise the wait is left to the kubelet.
  */
 export async function awaitReferences(pod: Pod, pair: Pair<Pod>): Promise<void> {

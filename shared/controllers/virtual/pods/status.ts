@@ -36,7 +36,7 @@ export function virtualStatus(virtual: Pod, host: Pod): V1PodStatus {
   const ofOwn = (statuses: V1ContainerStatus[] | undefined, containers: V1Container[] = []) =>
     statuses?.filter((status) => containers.some(({ name }) => name === status.name));
   const reported = conditionsOf(host).filter(({ type }) => HOST_CONDITIONS.has(type) || type === DISRUPTION);
-  // The virtual scheduler's verdict stands until the host has one.
+  // The virtual scheduler's PodScheduled condition stays until the host reports its own.
   const kept = conditionsOf(virtual).filter(({ type }) => !HOST_CONDITIONS.has(type) || type === 'PodScheduled');
   return {
     ...host.status,

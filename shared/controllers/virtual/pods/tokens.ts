@@ -7,9 +7,9 @@ import { updateIfChanged } from '../../../kube/writes.ts';
 import { POD, type Pod, SERVICE_ACCOUNT } from '../kinds.ts';
 import { OBJECT_UID, SKIP_BACKSYNC, TOKEN_OF } from '../marks.ts';
 import { nameTaken } from '../pair.ts';
-import type { Scope } from '../part.ts';
 import type { Plan } from '../plan.ts';
 import { createOnHost, deleteOnHost, hostOwners } from '../scope.ts';
+import type { Scope } from '../syncer.ts';
 import { type Key, keyOf } from '../translator.ts';
 import { clusterDomain } from './network.ts';
 
@@ -28,7 +28,7 @@ function tokenKey({ namespace, name }: Key): Key {
   return { namespace, name: `${name}-sa-token` };
 }
 
-/** By their key in the Secret. */
+/** The pod's token projections, each with its key in the Secret. */
 function tokenSources({ volumes = [] }: V1PodSpec): [string, V1VolumeProjection][] {
   return volumes.flatMap(({ name, projected }) =>
     (projected?.sources ?? [])
@@ -37,7 +37,7 @@ function tokenSources({ volumes = [] }: V1PodSpec): [string, V1VolumeProjection]
   );
 }
 
-/** The host's own tokens would open the host's API. */
+/** Mounts the token Secret in place of each projected token, which would give access to the host's API. */
 export function projectTokenSecret(spec: V1PodSpec, pod: Pod, { translate }: Plan): void {
   const { name } = translate.hostRef(SECRET, tokenKey(keyOf(pod)));
   for (const [key, source] of tokenSources(spec)) {
@@ -47,7 +47,7 @@ export function projectTokenSecret(spec: V1PodSpec, pod: Pod, { translate }: Pla
 }
 
 function holdsTokensOf(secret: KubeObject, pod: Key, { translate }: Plan): boolean {
-  return translate.standsFor(secret, tokenKey(pod)) && secret.metadata.annotations?.[TOKEN_OF] === pod.name;
+  return translate.isCopyOf(secret, tokenKey(pod)) && secret.metadata.annotations?.[TOKEN_OF] === pod.name;
 }
 
 /** Makes the pod's token Secret, and renews it at half its life. */
@@ -62,10 +62,10 @@ export async function ensureTokens(pod: Pod, scope: Scope): Promise<Outcome> {
   const { [OBJECT_UID]: podUid, [RENEW_AT]: due = '' } = existing?.metadata.annotations ?? {};
   if (podUid === pod.metadata.uid && Date.parse(due) > scope.context.now()) return renewalTimer(Date.parse(due), scope);
 
-  const { data, renewAt } = await mint(pod, scope);
-  const standIn = { ...SECRET, metadata: { ...key, uid: pod.metadata.uid } };
+  const { data, renewAt } = await requestTokens(pod, scope);
+  const virtualSecret = { ...SECRET, metadata: { ...key, uid: pod.metadata.uid } };
   const annotations = {
-    ...scope.translate.annotations(standIn, existing),
+    ...scope.translate.annotations(virtualSecret, existing),
     [SKIP_BACKSYNC]: 'true',
     [TOKEN_OF]: pod.metadata.name,
     [RENEW_AT]: new Date(renewAt).toISOString(),
@@ -74,7 +74,7 @@ export async function ensureTokens(pod: Pod, scope: Scope): Promise<Outcome> {
     await updateIfChanged(scope.host, existing, { metadata: { annotations }, type: 'Opaque', data });
   } else {
     const ownerReferences = await hostOwners(scope);
-    const metadata = { name, namespace, labels: scope.translate.labels(standIn), annotations, ownerReferences };
+    const metadata = { name, namespace, labels: scope.translate.labels(virtualSecret), annotations, ownerReferences };
     await createOnHost(scope, { ...SECRET, metadata, type: 'Opaque', data });
   }
   return renewalTimer(renewAt, scope);
@@ -85,7 +85,7 @@ function renewalTimer(renewAt: number, scope: Scope): Outcome {
   return seconds < TIMER_HORIZON_SECONDS ? [waiting('TokenRenewal', 'a token is soon due for renewal', seconds)] : [];
 }
 
-async function mint(pod: Pod, scope: Scope): Promise<{ data: Record<string, string>; renewAt: number }> {
+async function requestTokens(pod: Pod, scope: Scope): Promise<{ data: Record<string, string>; renewAt: number }> {
   const { name, namespace, uid } = pod.metadata;
   const under = { ...SERVICE_ACCOUNT, namespace, name: pod.spec.serviceAccountName || 'default' };
   const apiAudiences = [`.svc.${clusterDomain(scope)}`, '.svc', ''].map((end) => `https://kubernetes.default${end}`);

@@ -7,7 +7,7 @@ import { moveHostPaths } from './host-paths.ts';
 import { aliasApiServer, clusterDomain, keepHostname, pointAtDns } from './network.ts';
 import { translatePlacement } from './placement.ts';
 import { allContainers, renameReferences } from './references.ts';
-import type { Surroundings } from './surroundings.ts';
+import type { ServiceAddresses } from './service-addresses.ts';
 import { projectTokenSecret } from './tokens.ts';
 
 /** Higher values are kept for the host's system pods. */
@@ -18,10 +18,14 @@ export function hostImage(image: string | undefined, { spec }: Plan): string | u
   return image !== undefined && Object.hasOwn(images, image) ? images[image] : image;
 }
 
-/** The host pod's spec. It is fixed at creation, so later passes update only a few fields. */
-export function translatePod(pod: Pod, around: Surroundings, plan: Plan): { spec: V1PodSpec; hostsRewritten: boolean } {
+/** The host pod's spec. It is fixed at creation, so later reconciles update only a few fields. */
+export function translatePod(
+  pod: Pod,
+  addresses: ServiceAddresses,
+  plan: Plan,
+): { spec: V1PodSpec; hostsRewritten: boolean } {
   const namespace = pod.metadata.namespace ?? '';
-  const { apiAddress, dnsAddress, links } = around;
+  const { apiAddress, dnsAddress, links } = addresses;
   const spec = renameReferences(pod, toHost(plan));
   const api = apiAddress ? [{ name: 'kubernetes', address: apiAddress, ports: [{ name: 'https', port: 443 }] }] : [];
   const variables = serviceVariables([...links, ...api]);

@@ -8,8 +8,8 @@ import { admit } from './admission.ts';
 import { OWN_GATES, podMetadata } from './metadata.ts';
 import { podReferences } from './references.ts';
 import { changedAmounts, lastSent, type Sent, sentAnnotation, sentValues } from './sent.ts';
+import { readServiceAddresses } from './service-addresses.ts';
 import { awaitReferences, namespaceOf } from './start.ts';
-import { readSurroundings } from './surroundings.ts';
 import { translatePod } from './translate.ts';
 
 /** Sends down what a running pod may change. What the host injected stays. */
@@ -57,18 +57,18 @@ async function addEphemeralContainers(virtual: Pod, host: Pod, pair: Pair<Pod>):
   if (!virtual.spec.ephemeralContainers?.some(missing)) return host;
   await requireOwnReferences(scope, podReferences(virtual));
   await awaitReferences({ ...virtual, spec: { containers: virtual.spec.ephemeralContainers.filter(missing) } }, pair);
-  const { ephemeralContainers = [] } = translatePod(virtual, await readSurroundings(virtual, scope), scope).spec;
+  const { ephemeralContainers = [] } = translatePod(virtual, await readServiceAddresses(virtual, scope), scope).spec;
   const spec = { ...host.spec, ephemeralContainers: [...present, ...ephemeralContainers.filter(missing)] };
   return updateIfChanged(scope.host, host, { spec }, 'ephemeralcontainers');
 }
 
 async function resize(virtual: Pod, host: Pod, { scope }: Pair<Pod>): Promise<Pod> {
-  const [wanted, sent] = [sentValues(virtual, scope), lastSent(host)];
-  const containers = changedAmounts(wanted, sent);
+  const [desired, sent] = [sentValues(virtual, scope), lastSent(host)];
+  const containers = changedAmounts(desired, sent);
   if (containers.length === 0) return host;
   const { uid, resourceVersion } = host.metadata;
   const patch = { metadata: { uid, resourceVersion }, spec: { containers } };
   const resized = await scope.host.patch<Pod>(refOf(host), patch, { type: 'strategic', subresource: 'resize' });
   // The subresource takes no annotations. A crash before this write only repeats the patch.
-  return updateIfChanged(scope.host, resized, { metadata: recording(resized, wanted) });
+  return updateIfChanged(scope.host, resized, { metadata: recording(resized, desired) });
 }

@@ -3,21 +3,21 @@ import { SERVICE_ACCOUNT } from '../kinds.ts';
 import { downSyncer } from '../loop.ts';
 import { vcluster } from '../marks.ts';
 import type { Pair } from '../pair.ts';
-import type { Part } from '../part.ts';
 import type { Plan } from '../plan.ts';
 import { isHostDefaultAccount } from '../references.ts';
 import { createOnHost } from '../scope.ts';
+import type { Syncer } from '../syncer.ts';
 
-export function serviceAccounts(plan: Plan): Part {
+export function serviceAccounts(plan: Plan): Syncer {
   return downSyncer(plan, {
     name: 'serviceaccounts',
     kind: SERVICE_ACCOUNT,
-    wanted: (_account, { key }) => !isHostDefaultAccount(plan, key),
+    shouldSync: (_account, { key }) => !isHostDefaultAccount(plan, key),
     content: () => ({ automountServiceAccountToken: false }),
   });
 }
 
-export function namespaces(plan: Plan): Part {
+export function namespaces(plan: Plan): Syncer {
   const { spec, name } = plan;
   const labels = {
     ...spec.namespaceLabels,
@@ -29,7 +29,7 @@ export function namespaces(plan: Plan): Part {
     kind: NAMESPACE,
     clusterScoped: true,
     survivesRestore: true,
-    // The host's admission takes its orders from these.
+    // The host's admission plugins act on these, so a tenant must not set them.
     excludedAnnotations: [
       'scheduler.alpha.kubernetes.io/node-selector',
       'scheduler.alpha.kubernetes.io/defaultTolerations',

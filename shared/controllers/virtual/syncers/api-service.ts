@@ -5,14 +5,14 @@ import { ignoring } from '../../../kube/errors.ts';
 import { deleteObject, updateIfChanged } from '../../../kube/writes.ts';
 import { SERVICE, type Service } from '../kinds.ts';
 import { fieldsOf } from '../maps.ts';
-import type { Scope } from '../part.ts';
-import { addressOf } from '../pods/surroundings.ts';
+import { addressOf } from '../pods/service-addresses.ts';
 import { controlService } from '../scope.ts';
+import type { Scope } from '../syncer.ts';
 
 export const API_SERVICE = { namespace: 'default', name: 'kubernetes' };
 export const ADDRESS_FIELDS = ['clusterIP', 'clusterIPs', 'ipFamilies', 'ipFamilyPolicy'];
 
-/** This Service never goes down. It follows from the control Service alone, so a crash in replacing it loses nothing. */
+/** Derives default/kubernetes from the control Service alone, so a crash while replacing it loses nothing. */
 export async function followControlService(scope: Scope): Promise<Outcome> {
   const control = await controlService<Service>(scope);
   if (!control || !addressOf(control)) return [];
@@ -29,9 +29,8 @@ export async function followControlService(scope: Scope): Promise<Outcome> {
   const desired = { ...SERVICE, metadata: { ...API_SERVICE, labels }, spec };
   if (current) {
     // The API server would put its own Service back each time, and we would delete it each time.
-    const obstacle = await addressObstacle(scope, addressOf(control));
-    if (obstacle)
-      return [waiting('AddressUnavailable', `default/kubernetes cannot take ${addressOf(control)}: ${obstacle}`)];
+    const cause = await whyAddressUnavailable(scope, addressOf(control));
+    if (cause) return [waiting('AddressUnavailable', `default/kubernetes cannot take ${addressOf(control)}: ${cause}`)];
     await deleteObject(scope.virtual, current);
   }
   await scope.virtual.create(desired);
@@ -39,7 +38,10 @@ export async function followControlService(scope: Scope): Promise<Outcome> {
 }
 
 /** Why no virtual Service could be created with this address. */
-export async function addressObstacle({ virtual }: Scope, clusterIP: string | undefined): Promise<string | undefined> {
+export async function whyAddressUnavailable(
+  { virtual }: Scope,
+  clusterIP: string | undefined,
+): Promise<string | undefined> {
   const metadata = { name: `probe-${randomUUID()}`, namespace: API_SERVICE.namespace };
   const probe = { ...SERVICE, metadata, spec: { clusterIP, ports: [{ port: 1 }] } };
   // A dry run checks the range, but not whether the address is free.

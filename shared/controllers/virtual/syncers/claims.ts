@@ -7,17 +7,17 @@ import { pickKeys } from '../maps.ts';
 import { OBJECT_UID } from '../marks.ts';
 import { isTranslatedClass } from '../names.ts';
 import type { Content, Pair } from '../pair.ts';
-import type { Part } from '../part.ts';
 import { type Plan, requireAllowance } from '../plan.ts';
 import { creatable, recreateVirtual, resumeRecreation } from '../recreation.ts';
 import { hostMetadata, requireOwnReferences, skipsTranslation } from '../references.ts';
 import { warnTenant } from '../scope.ts';
+import type { Syncer } from '../syncer.ts';
 import { findHostName } from '../two-way.ts';
 import { VOLUMES } from './volumes.ts';
 
 const BETA_CLASS = 'volume.beta.kubernetes.io/storage-class';
 
-/** The host's volume controller owns these. They come up, and never go down. */
+/** The host's volume controller owns these. They are only copied from the host. */
 const BINDING_ANNOTATIONS = [
   'pv.kubernetes.io/bind-completed',
   'pv.kubernetes.io/bound-by-controller',
@@ -25,7 +25,7 @@ const BINDING_ANNOTATIONS = [
   'volume.kubernetes.io/storage-provisioner',
 ];
 
-export function claims(plan: Plan): Part {
+export function claims(plan: Plan): Syncer {
   return downSyncer<Claim>(plan, {
     name: 'persistentvolumeclaims',
     kind: CLAIM,
@@ -52,7 +52,7 @@ async function both(virtual: Claim, host: Claim, pair: Pair<Claim>): Promise<Out
     return [];
   }
   if (host.metadata.deletionTimestamp) {
-    // A predecessor's host claim says nothing about this one, which gets its own once that has gone.
+    // A host claim left by an earlier claim of this name must not delete this one, which gets its own afterwards.
     if (host.metadata.annotations?.[OBJECT_UID] === virtual.metadata.uid) await pair.deleteVirtual(virtual);
     return [];
   }
@@ -97,7 +97,7 @@ async function newClaim(virtual: Claim, pair: Pair<Claim>): Promise<Content> {
     );
   }
   if (!real && spec.selector) requireAllowance(scope, 'HostReferences', "a selector over the host's volumes");
-  // With fake volumes the name means nothing on the host, where it could pick a stranger's volume.
+  // With fake volumes the name means nothing on the host, where it could pick someone else's volume.
   const volume = real && spec.volumeName ? await findHostName(scope, VOLUMES, spec.volumeName) : undefined;
   const toOwnVolume = real && (await wantsOwnVolume(virtual, asked, volume, pair));
   const ownClass = mapped || scope.translate.classless;

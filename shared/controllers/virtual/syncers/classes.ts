@@ -3,9 +3,9 @@ import { PRIORITY_CLASS, STORAGE_CLASS } from '../kinds.ts';
 import { downSyncer } from '../loop.ts';
 import { fieldsOf } from '../maps.ts';
 import { mirror } from '../mirror.ts';
-import type { Part } from '../part.ts';
 import { type Plan, requireAllowance } from '../plan.ts';
 import { MAX_PRIORITY } from '../pods/translate.ts';
+import type { Syncer } from '../syncer.ts';
 
 const STORAGE_CLASS_FIELDS = [
   'provisioner',
@@ -17,7 +17,7 @@ const STORAGE_CLASS_FIELDS = [
   'allowedTopologies',
 ];
 
-export function storageClasses(plan: Plan): Part {
+export function storageClasses(plan: Plan): Syncer {
   return downSyncer<KubeObject & { parameters?: Labels }>(plan, {
     name: 'storageclasses',
     kind: STORAGE_CLASS,
@@ -35,16 +35,16 @@ export function storageClasses(plan: Plan): Part {
   });
 }
 
-export function hostStorageClasses(): Part {
+export function hostStorageClasses(): Syncer {
   return mirror({ name: 'hoststorageclasses', kind: STORAGE_CLASS, fields: STORAGE_CLASS_FIELDS });
 }
 
-export function ingressClasses(): Part {
+export function ingressClasses(): Syncer {
   const kind = { apiVersion: 'networking.k8s.io/v1', kind: 'IngressClass' };
   return mirror({ name: 'ingressclasses', kind, fields: ['spec'] });
 }
 
-export function priorityClasses(plan: Plan): Part {
+export function priorityClasses(plan: Plan): Syncer {
   return downSyncer(plan, {
     name: 'priorityclasses',
     kind: PRIORITY_CLASS,

@@ -6,18 +6,18 @@ import { type DownRules, downSyncer } from '../loop.ts';
 import { fieldsOf } from '../maps.ts';
 import { OBJECT_UID, vcluster } from '../marks.ts';
 import type { Pair } from '../pair.ts';
-import { type Part, type PartWatch, SWEEP } from '../part.ts';
 import type { Plan } from '../plan.ts';
 import { podReferences } from '../pods/references.ts';
 import type { Reference } from '../references.ts';
+import { RESYNC, type Syncer, type SyncerWatch } from '../syncer.ts';
 import { type Ingress, ingressReferences } from './ingresses.ts';
 
 const FORCE_SYNC = vcluster('force-sync');
 
-/** Pods go in bursts, and each look for a remaining user is a list. */
+/** Pods go in bursts, and each check for a remaining user costs a list. */
 const RELEASE_DEBOUNCE = { quietMs: 300, maxMs: 3000 };
 
-export function configMaps(plan: Plan): Part {
+export function configMaps(plan: Plan): Syncer {
   return onlyWhileUsed(plan, plan.spec.syncAllConfigMaps, {
     name: 'configmaps',
     kind: CONFIG_MAP,
@@ -25,7 +25,7 @@ export function configMaps(plan: Plan): Part {
   });
 }
 
-export function secrets(plan: Plan): Part {
+export function secrets(plan: Plan): Syncer {
   return onlyWhileUsed(plan, plan.spec.syncAllSecrets, {
     name: 'secrets',
     kind: SECRET,
@@ -39,20 +39,20 @@ export function secrets(plan: Plan): Part {
   });
 }
 
-function onlyWhileUsed(plan: Plan, always: boolean | undefined, rules: DownRules): Part {
+function onlyWhileUsed(plan: Plan, always: boolean | undefined, rules: DownRules): Syncer {
   if (always) return downSyncer(plan, rules);
   const watches = [
     ...(plan.syncers.has('pods') ? [podWatch(rules.kind)] : []),
     ...(plan.syncers.has('ingresses') ? [ingressWatch(rules.kind)] : []),
   ];
-  return downSyncer(plan, { ...rules, watches, wanted: isUsed });
+  return downSyncer(plan, { ...rules, watches, shouldSync: isUsed });
 }
 
 function ofKind(references: readonly Reference[], { kind }: Kind): Reference[] {
   return references.filter((reference) => reference.kind === kind);
 }
 
-function podWatch(kind: Kind): PartWatch {
+function podWatch(kind: Kind): SyncerWatch {
   return {
     side: 'virtual',
     query: { ...POD, metadataOnly: false },
@@ -66,14 +66,14 @@ function podWatch(kind: Kind): PartWatch {
   };
 }
 
-/** An edit can drop a reference, and the event does not say which. So it also sweeps. */
-function ingressWatch(kind: Kind): PartWatch {
+/** An edit can drop a reference, and the event does not say which. So it also queues every key. */
+function ingressWatch(kind: Kind): SyncerWatch {
   return {
     side: 'virtual',
     query: { ...INGRESS, metadataOnly: false },
     keys: (ingress, type) => [
       ...ofKind(ingressReferences(ingress as Ingress), kind).map(({ namespace, name }) => ({ namespace, name })),
-      ...(type === 'MODIFIED' ? [SWEEP] : []),
+      ...(type === 'MODIFIED' ? [RESYNC] : []),
     ],
     fingerprint: (ingress) => shortHash([ingress.metadata.uid, ofKind(ingressReferences(ingress as Ingress), kind)]),
   };

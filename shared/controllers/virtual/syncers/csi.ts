@@ -5,28 +5,28 @@ import { CAPACITY, CSI_DRIVER, CSI_NODE, NODE, STORAGE_CLASS } from '../kinds.ts
 import { controlledElsewhere } from '../loop.ts';
 import { fieldsOf } from '../maps.ts';
 import { OBJECT_NAME, OBJECT_NAMESPACE } from '../marks.ts';
-import { mirror, reflect } from '../mirror.ts';
+import { mirror, mirrorObject } from '../mirror.ts';
 import { joinName } from '../names.ts';
-import { type Part, type Scope, SWEEP, watchAll } from '../part.ts';
 import type { Plan } from '../plan.ts';
 import { hostMetadata } from '../references.ts';
+import { RESYNC, type Scope, type Syncer, watchAll } from '../syncer.ts';
 import type { Key } from '../translator.ts';
 
 const CAPACITY_NAMESPACE = 'kube-system';
 
 type Capacity = KubeObject & { storageClassName: string; nodeTopology?: LabelSelector };
 
-export function csiDrivers(): Part {
+export function csiDrivers(): Syncer {
   return mirror({ name: 'csidrivers', kind: CSI_DRIVER, fields: ['spec'] });
 }
 
-export function csiNodes(): Part {
+export function csiNodes(): Syncer {
   return mirror({
     name: 'csinodes',
     kind: CSI_NODE,
     fields: ['spec'],
     watches: [{ ...watchAll('virtual', NODE), fingerprint: ({ metadata }) => metadata.uid }],
-    wanted: async ({ metadata: { name } }, { virtual }) =>
+    shouldSync: async ({ metadata: { name } }, { virtual }) =>
       Boolean(await virtual.get({ ...NODE, name }, { metadataOnly: true })),
   });
 }
@@ -35,14 +35,14 @@ function capacityName({ namespace = '', name }: Key): string {
   return joinName(name, 'x', namespace);
 }
 
-/** The key is the host's, because the virtual name cannot be parsed back. One without a namespace is a stray. */
+/** The key is the host's, because the virtual name cannot be parsed back. One without a namespace has no source. */
 function capacityKey({ metadata: { annotations = {}, name, namespace } }: KubeObject): Key[] {
   if (namespace !== CAPACITY_NAMESPACE) return [];
   const source = { namespace: annotations[OBJECT_NAMESPACE], name: annotations[OBJECT_NAME] ?? '' };
   return [source.namespace && source.name && capacityName(source) === name ? source : { name }];
 }
 
-export function csiStorageCapacities({ syncers }: Plan): Part {
+export function csiStorageCapacities({ syncers }: Plan): Syncer {
   // Which capacities are shown then depends on both.
   const conditions = syncers.has('storageclasses') ? [NODE, STORAGE_CLASS] : [];
   const fingerprint = ({ metadata }: KubeObject): string => canonicalJson([metadata.uid, metadata.labels]);
@@ -51,16 +51,16 @@ export function csiStorageCapacities({ syncers }: Plan): Part {
     watches: [
       watchAll('host', CAPACITY),
       watchAll('virtual', CAPACITY, capacityKey),
-      ...conditions.map((kind) => ({ ...watchAll('virtual', kind, () => [SWEEP]), fingerprint })),
+      ...conditions.map((kind) => ({ ...watchAll('virtual', kind, () => [RESYNC]), fingerprint })),
     ],
     reconcile: mirrorCapacity,
   };
 }
 
 async function mirrorCapacity(scope: Scope, key: Key): Promise<void> {
-  const place = { namespace: CAPACITY_NAMESPACE, name: key.namespace ? capacityName(key) : key.name };
+  const ref = { namespace: CAPACITY_NAMESPACE, name: key.namespace ? capacityName(key) : key.name };
   const [virtual, host] = await Promise.all([
-    scope.virtual.get({ ...CAPACITY, ...place }),
+    scope.virtual.get({ ...CAPACITY, ...ref }),
     key.namespace ? scope.host.get<Capacity>({ ...CAPACITY, ...key }) : undefined,
   ]);
   if (controlledElsewhere(virtual) || (!key.namespace && virtual && capacityKey(virtual)[0]?.namespace)) return;
@@ -68,11 +68,11 @@ async function mirrorCapacity(scope: Scope, key: Key): Promise<void> {
   const annotations = { [OBJECT_NAME]: key.name, [OBJECT_NAMESPACE]: key.namespace ?? '' };
   const desired = host && {
     ...CAPACITY,
-    metadata: { ...place, labels: host.metadata.labels, annotations },
+    metadata: { ...ref, labels: host.metadata.labels, annotations },
     ...fieldsOf(host, ['nodeTopology', 'capacity', 'maximumVolumeSize']),
     storageClassName,
   };
-  await reflect(scope, virtual, storageClassName ? desired : undefined);
+  await mirrorObject(scope, virtual, storageClassName ? desired : undefined);
 }
 
 /** Undefined when the capacity is of no use to this virtual cluster. */

@@ -6,15 +6,15 @@ import { parseRanges } from '../address-ranges.ts';
 import { ENDPOINTS, type Endpoints, POD, SERVICE, type Service } from '../kinds.ts';
 import { controlledElsewhere, downSyncer } from '../loop.ts';
 import type { Pair } from '../pair.ts';
-import type { Part, Scope } from '../part.ts';
-import { watchAll } from '../part.ts';
 import type { Plan } from '../plan.ts';
 import { RECREATING } from '../recreation.ts';
 import { deleteOnHost, getHostCopy } from '../scope.ts';
+import type { Scope, Syncer } from '../syncer.ts';
+import { watchAll } from '../syncer.ts';
 import type { Key } from '../translator.ts';
 import { API_SERVICE } from './api-service.ts';
 
-export function endpoints(plan: Plan): Part {
+export function endpoints(plan: Plan): Syncer {
   const { translate } = plan;
   return downSyncer<Endpoints>(plan, {
     name: 'endpoints',
@@ -24,10 +24,11 @@ export function endpoints(plan: Plan): Part {
       watchAll('virtual', SERVICE),
       watchAll('host', translate.hostQuery(SERVICE), (service) => [translate.virtualKey(service) ?? []].flat()),
     ],
-    divert: async (scope, key) => (equivalent(key, API_SERVICE) || (await isHostsConcern(scope, key)) ? [] : undefined),
+    divert: async (scope, key) =>
+      equivalent(key, API_SERVICE) || (await isManagedByHost(scope, key)) ? [] : undefined,
     first: pauseForRecreation,
-    wanted: lacksSelector,
-    onlyVirtual: makeRoom,
+    shouldSync: lacksSelector,
+    onlyVirtual: freeHostName,
     content: ({ subsets }, pair) => ({
       subsets: subsets?.map((subset) => ({
         ...subset,
@@ -39,12 +40,12 @@ export function endpoints(plan: Plan): Part {
 }
 
 /** The usual case, decided without reading either side's addresses, which grow with the number of pods. */
-async function isHostsConcern(scope: Scope, key: Key): Promise<boolean> {
+async function isManagedByHost(scope: Scope, key: Key): Promise<boolean> {
   const service = await scope.virtual.get<Service>({ ...SERVICE, ...key });
   return Boolean(service?.spec.selector) && !(await getHostCopy(scope, ENDPOINTS, key, true));
 }
 
-/** A Service that is being replaced takes its Endpoints along for a moment. Its host copy brings this key back. */
+/** A Service that is being replaced loses its Endpoints for a moment. An event of its host copy queues this key. */
 async function pauseForRecreation(pair: Pair<Endpoints>): Promise<Outcome | undefined> {
   if (!pair.host) return undefined;
   if ((await getHostCopy(pair.scope, SERVICE, pair.key))?.metadata.annotations?.[RECREATING]) return [];
@@ -59,18 +60,18 @@ async function lacksSelector(_endpoints: Endpoints, { scope, key }: Pair<Endpoin
   return service !== undefined && !service.spec.selector && !controlledElsewhere(service);
 }
 
-/** Endpoints steer the Service of the same name, so that must be ours. What the host made for it gives way. */
-async function makeRoom(_endpoints: Endpoints, pair: Pair<Endpoints>): Promise<Outcome | undefined> {
-  const { scope, key, stranger } = pair;
+/** Endpoints route the Service of the same name, so that must be ours. Those that the host made for it are deleted. */
+async function freeHostName(_endpoints: Endpoints, pair: Pair<Endpoints>): Promise<Outcome | undefined> {
+  const { scope, key, foreign } = pair;
   const service = await getHostCopy<Service>(scope, SERVICE, key);
   if (!service || service.spec.selector) return [];
-  const labels = stranger?.metadata.labels ?? {};
+  const labels = foreign?.metadata.labels ?? {};
   const inherited = Object.entries(scope.translate.ownerMarks().labels).every(
     ([name, value]) => labels[name] === value,
   );
-  if (stranger && inherited && !scope.translate.virtualKey(stranger)) {
-    await deleteOnHost(scope, stranger);
-    pair.stranger = undefined;
+  if (foreign && inherited && !scope.translate.virtualKey(foreign)) {
+    await deleteOnHost(scope, foreign);
+    pair.foreign = undefined;
   }
   return undefined;
 }

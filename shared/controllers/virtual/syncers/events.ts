@@ -4,9 +4,9 @@ import { ignoring } from '../../../kube/errors.ts';
 import { updateIfChanged } from '../../../kube/writes.ts';
 import { EVENT } from '../kinds.ts';
 import { fieldsOf } from '../maps.ts';
-import type { Part, Scope } from '../part.ts';
 import type { Plan } from '../plan.ts';
 import { hostMetadata } from '../references.ts';
+import type { Scope, Syncer } from '../syncer.ts';
 import { type Key, keyOf } from '../translator.ts';
 
 type Event = KubeObject & { involvedObject: V1ObjectReference; message?: string };
@@ -29,7 +29,7 @@ const COPIED = [
 ];
 
 /** An Event has no virtual key until its subject has been read, so the key is the host's. */
-export function events(plan: Plan): Part {
+export function events(plan: Plan): Syncer {
   const namespace = plan.spec.multiNamespace ? undefined : plan.spec.namespace;
   return {
     name: 'events',

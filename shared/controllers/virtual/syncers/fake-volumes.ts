@@ -3,16 +3,16 @@ import { updateIfChanged } from '../../../kube/writes.ts';
 import { CLAIM, type Claim, VOLUME, type Volume } from '../kinds.ts';
 import { vcluster } from '../marks.ts';
 import { isName } from '../names.ts';
-import type { Part, Scope } from '../part.ts';
-import { type PartWatch, watchAll } from '../part.ts';
 import { forceDeleteVirtual } from '../scope.ts';
+import type { Scope, Syncer } from '../syncer.ts';
+import { type SyncerWatch, watchAll } from '../syncer.ts';
 import type { Key } from '../translator.ts';
 
 const FAKE = vcluster('fake-pv');
 const PROVISIONER = 'fake-pv-provisioner';
 
-/** Queues the volume that a claim names. No field selector finds the way back, so the claim goes along as a hint. */
-const claimWatch: PartWatch = {
+/** Queues the volume that a claim names. No field selector finds a volume's claim, so it is sent as a hint. */
+const claimWatch: SyncerWatch = {
   side: 'virtual',
   query: { ...CLAIM, metadataOnly: false },
   keys(claim) {
@@ -22,7 +22,7 @@ const claimWatch: PartWatch = {
 };
 
 /** A stand-in for each volume that a claim names, so that the virtual cluster sees the claim as bound. */
-export function fakeVolumes(): Part {
+export function fakeVolumes(): Syncer {
   return {
     name: 'fake-persistentvolumes',
     watches: [claimWatch, watchAll('virtual', { ...VOLUME, labelSelector: `${FAKE}=true` })],
@@ -40,7 +40,7 @@ async function reconcile(scope: Scope, { name }: Key, message: Message): Promise
   }
   const { namespace, uid } = claim.metadata;
   const { accessModes, storageClassName, volumeMode, resources } = claim.spec;
-  const following = {
+  const synced = {
     capacity: resources?.requests,
     claimRef: { ...CLAIM, namespace, name: claim.metadata.name, uid },
   };
@@ -57,11 +57,11 @@ async function reconcile(scope: Scope, { name }: Key, message: Message): Promise
     persistentVolumeReclaimPolicy: 'Delete',
   };
   const volume = existing
-    ? await updateIfChanged(scope.virtual, existing, { spec: { ...existing.spec, ...following } })
+    ? await updateIfChanged(scope.virtual, existing, { spec: { ...existing.spec, ...synced } })
     : await scope.virtual.create<Volume>({
         ...VOLUME,
         metadata: { name, labels: { [FAKE]: 'true' }, annotations },
-        spec: { ...fixed, ...following },
+        spec: { ...fixed, ...synced },
       });
   await updateIfChanged(scope.virtual, volume, { status: { ...volume.status, phase: 'Bound' } }, 'status');
 }

@@ -1,8 +1,8 @@
 import type { SyncerName } from '../../../api/virtual-cluster.ts';
 import { nodes } from '../nodes/index.ts';
-import type { Part } from '../part.ts';
 import type { Plan } from '../plan.ts';
 import { pods } from '../pods/index.ts';
+import type { Syncer } from '../syncer.ts';
 import { namespaces, serviceAccounts } from './accounts.ts';
 import { claims } from './claims.ts';
 import { hostStorageClasses, ingressClasses, priorityClasses, storageClasses } from './classes.ts';
@@ -17,7 +17,7 @@ import { services } from './services.ts';
 import { volumeSnapshots } from './snapshots.ts';
 import { volumes } from './volumes.ts';
 
-export const SYNCERS: Readonly<Record<SyncerName, (plan: Plan) => Part | Part[]>> = {
+export const SYNCERS: Readonly<Record<SyncerName, (plan: Plan) => Syncer | Syncer[]>> = {
   services,
   configmaps: configMaps,
   secrets,

@@ -4,9 +4,9 @@ import { cloneJson, isObject, tryParseJson, valueAt } from '../../../support/jso
 import { INGRESS, SERVICE, type Shaped } from '../kinds.ts';
 import { downSyncer } from '../loop.ts';
 import type { Content } from '../pair.ts';
-import type { Part } from '../part.ts';
 import { type Plan, requireAllowance } from '../plan.ts';
 import { collectReferences, type Reference, type Rename, requireOwnReferences, toHost } from '../references.ts';
+import type { Syncer } from '../syncer.ts';
 
 export type Ingress = Shaped<V1IngressSpec>;
 
@@ -107,7 +107,7 @@ export function translateIngress(ingress: Ingress, plan: Plan): Content {
   return { spec: renameSpec(ingress, rename), sourceAnnotations };
 }
 
-export function ingresses(plan: Plan): Part {
+export function ingresses(plan: Plan): Syncer {
   return downSyncer<Ingress>(plan, {
     name: 'ingresses',
     kind: INGRESS,

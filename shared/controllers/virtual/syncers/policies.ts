@@ -1,14 +1,13 @@
 import type { V1LabelSelector, V1NetworkPolicyPeer } from '@kubernetes/client-node';
 import type { Shaped } from '../kinds.ts';
 import { downSyncer } from '../loop.ts';
-import type { Part } from '../part.ts';
 import type { Plan } from '../plan.ts';
-import type { Translator } from '../translator.ts';
+import type { Syncer } from '../syncer.ts';
 
 type Rule = { from?: V1NetworkPolicyPeer[]; to?: V1NetworkPolicyPeer[] };
 type NetworkPolicySpec = { podSelector?: V1LabelSelector; ingress?: Rule[]; egress?: Rule[] };
 
-export function podDisruptionBudgets(plan: Plan): Part {
+export function podDisruptionBudgets(plan: Plan): Syncer {
   return downSyncer<Shaped<{ selector?: V1LabelSelector }>>(plan, {
     name: 'poddisruptionbudgets',
     kind: { apiVersion: 'policy/v1', kind: 'PodDisruptionBudget' },
@@ -18,19 +17,15 @@ export function podDisruptionBudgets(plan: Plan): Part {
   });
 }
 
-export function networkPolicies(plan: Plan): Part {
+export function networkPolicies(plan: Plan): Syncer {
   return downSyncer<Shaped<NetworkPolicySpec>>(plan, {
     name: 'networkpolicies',
     kind: { apiVersion: 'networking.k8s.io/v1', kind: 'NetworkPolicy' },
-    content: ({ spec }, { namespace }) => ({ spec: translateNetworkPolicy(spec, namespace, plan.translate) }),
+    content: ({ spec }, { namespace }) => ({ spec: translateNetworkPolicy(spec, namespace, plan) }),
   });
 }
 
-export function translateNetworkPolicy(
-  spec: NetworkPolicySpec,
-  namespace: string,
-  translate: Translator,
-): NetworkPolicySpec {
+function translateNetworkPolicy(spec: NetworkPolicySpec, namespace: string, { translate }: Plan): NetworkPolicySpec {
   const peer = (original: V1NetworkPolicyPeer): V1NetworkPolicyPeer => {
     const { ipBlock, podSelector = {}, namespaceSelector } = original;
     if (ipBlock) return { ipBlock };

@@ -9,12 +9,12 @@ import { downSyncer } from '../loop.ts';
 import { fieldsOf } from '../maps.ts';
 import { vcluster } from '../marks.ts';
 import type { Content, Pair } from '../pair.ts';
-import type { Part } from '../part.ts';
-import { watchOne } from '../part.ts';
 import { type Plan, requireAllowance } from '../plan.ts';
-import { addressOf } from '../pods/surroundings.ts';
+import { addressOf } from '../pods/service-addresses.ts';
 import { creatable, recreateVirtual, resumeRecreation } from '../recreation.ts';
-import { ADDRESS_FIELDS, API_SERVICE, addressObstacle, followControlService } from './api-service.ts';
+import type { Syncer } from '../syncer.ts';
+import { watchOne } from '../syncer.ts';
+import { ADDRESS_FIELDS, API_SERVICE, followControlService, whyAddressUnavailable } from './api-service.ts';
 
 const BLOCK_DELETION = vcluster('block-deletion');
 const BLOCK_DELETION_SECONDS = 120;
@@ -36,7 +36,7 @@ const DOWN_FIELDS = [
   'allocateLoadBalancerNodePorts',
 ];
 
-export function services(plan: Plan): Part {
+export function services(plan: Plan): Syncer {
   const { namespace, controlService: name } = plan.spec;
   return downSyncer<Service>(plan, {
     name: 'services',
@@ -51,7 +51,7 @@ export function services(plan: Plan): Part {
   });
 }
 
-/** An API proxy may make the host Service first. */
+/** An API proxy may create the host Service before the virtual one, and annotates it so that it is kept. */
 function deletionBlock({ virtual, host, scope }: Pair<Service>): Outcome | undefined {
   if (virtual || host?.metadata.annotations?.[BLOCK_DELETION] !== 'true') return undefined;
   const left =
@@ -72,7 +72,7 @@ function hasNodePorts({ type }: V1ServiceSpec): boolean {
 function hostContent(virtual: Service, pair: Pair<Service>, host?: Service): Content & { spec: V1ServiceSpec } {
   const { scope, namespace } = pair;
   const { spec } = virtual;
-  // One could take over traffic to any address, for the whole host cluster.
+  // An external IP could take over traffic to any address, for the whole host cluster.
   const claimed = spec.externalIPs?.find((address) => !host?.spec.externalIPs?.includes(address));
   if (claimed) requireAllowance(scope, 'ExternalIPs', `the external IP ${claimed}`);
   const external = fieldsOf(spec, EXTERNAL);
@@ -105,7 +105,7 @@ function hostContent(virtual: Service, pair: Pair<Service>, host?: Service): Con
 }
 
 /** Asks the host for the address that the Service already has, so that it need not be replaced. */
-async function askingForAddress(
+async function writeRequestingAddress(
   virtual: Service,
   content: ReturnType<typeof hostContent>,
   write: (content: Content) => Promise<unknown>,
@@ -125,7 +125,7 @@ async function askingForAddress(
 
 async function create(virtual: Service, pair: Pair<Service>): Promise<Outcome> {
   if (virtual.metadata.deletionTimestamp) return [];
-  await askingForAddress(virtual, hostContent(virtual, pair), (content) => pair.createHost(virtual, content));
+  await writeRequestingAddress(virtual, hostContent(virtual, pair), (content) => pair.createHost(virtual, content));
   return [];
 }
 
@@ -140,7 +140,7 @@ async function both(read: Service, hostRead: Service, pair: Pair<Service>): Prom
   const unedited = equivalent(fieldsOf(read.spec, EXTERNAL), agreed);
   const external = unedited ? fieldsOf(hostRead.spec, EXTERNAL) : {};
   let virtual = await pair.updateVirtual(read, { spec: { ...read.spec, ...external } });
-  await askingForAddress(virtual, hostContent(virtual, pair, hostRead), (content) =>
+  await writeRequestingAddress(virtual, hostContent(virtual, pair, hostRead), (content) =>
     pair.updateHost(virtual, hostRead, content),
   );
   const host = pair.host ?? hostRead;
@@ -168,9 +168,9 @@ async function adoptAddress(virtual: Service, host: Service, pair: Pair<Service>
   const { scope } = pair;
   const clusterIP = addressOf(host);
   const fallback = creatable({ ...virtual, spec: { ...virtual.spec, ...fieldsOf({}, ADDRESS_FIELDS) } });
-  const obstacle = await addressObstacle(scope, clusterIP);
-  if (obstacle) {
-    throw new ProblemError(waiting('AddressUnavailable', `the host gave this Service ${clusterIP}, but ${obstacle}`));
+  const cause = await whyAddressUnavailable(scope, clusterIP);
+  if (cause) {
+    throw new ProblemError(waiting('AddressUnavailable', `the host gave this Service ${clusterIP}, but ${cause}`));
   }
   const endpoints = virtual.spec.selector ? undefined : await scope.virtual.get({ ...ENDPOINTS, ...pair.key });
   const intent = {

@@ -9,10 +9,10 @@ import { fieldsOf } from '../maps.ts';
 import { vcluster } from '../marks.ts';
 import { mirror } from '../mirror.ts';
 import type { Content, Pair } from '../pair.ts';
-import type { Part, Scope } from '../part.ts';
 import { allows, type Plan } from '../plan.ts';
 import { requireOwnReferences, skipsTranslation } from '../references.ts';
 import { deleteOnHost, forceDeleteVirtual } from '../scope.ts';
+import type { Scope, Syncer } from '../syncer.ts';
 import { type BoundKind, findHostName, twoWaySyncer } from '../two-way.ts';
 
 type Source = { persistentVolumeClaimName?: string; volumeSnapshotContentName?: string };
@@ -29,10 +29,10 @@ const CONTENTS: BoundKind<SnapshotContent> = {
   kind: CONTENT,
   user: SNAPSHOT,
   userRef: ({ spec }) => spec.volumeSnapshotRef,
-  hostBornAnnotation: vcluster('host-volumesnapshotcontent'),
+  hostNameAnnotation: vcluster('host-volumesnapshotcontent'),
 };
 
-export function volumeSnapshots(plan: Plan): Part[] {
+export function volumeSnapshots(plan: Plan): Syncer[] {
   const classes = mirror({
     name: 'volumesnapshotclasses',
     kind: CLASS,
@@ -55,20 +55,22 @@ async function releaseIfTerminating<T extends KubeObject>(
   return [];
 }
 
-/** None can be added to an object that is terminating. */
-function followingFinalizers({ metadata }: KubeObject, wanted: readonly string[] = []) {
-  const finalizers = metadata.deletionTimestamp ? metadata.finalizers?.filter((name) => wanted.includes(name)) : wanted;
+/** A terminating object can only lose finalizers. */
+function finalizersFromHost({ metadata }: KubeObject, desired: readonly string[] = []) {
+  const finalizers = metadata.deletionTimestamp
+    ? metadata.finalizers?.filter((name) => desired.includes(name))
+    : desired;
   return { metadata: { finalizers } };
 }
 
-function snapshots(plan: Plan): Part {
+function snapshots(plan: Plan): Syncer {
   return downSyncer<Snapshot>(plan, {
     name: 'volumesnapshots',
     kind: SNAPSHOT,
     survivesRestore: true,
     endsWithHost: () => true,
     statusUp: true,
-    up: (virtual, host) => followingFinalizers(virtual, host.metadata.finalizers),
+    up: (virtual, host) => finalizersFromHost(virtual, host.metadata.finalizers),
     onlyVirtual: async (virtual, pair) =>
       (await releaseIfTerminating(virtual, pair)) ?? followHostDeletion(virtual, pair, virtual.status !== undefined),
     async both(virtual, host, pair) {
@@ -99,13 +101,13 @@ async function hostSource(source: Source, { scope, namespace, virtual }: Pair<Sn
   return { volumeSnapshotContentName: (await findHostName(scope, CONTENTS, name)).name };
 }
 
-function contents(plan: Plan): Part {
+function contents(plan: Plan): Syncer {
   return twoWaySyncer(plan, CONTENTS, copyUp, {
     name: 'volumesnapshotcontents',
     survivesRestore: true,
     excludedAnnotations: ['name', 'namespace'].map((part) => `snapshot.storage.kubernetes.io/deletion-secret-${part}`),
     statusUp: true,
-    up: (virtual, host) => followingFinalizers(virtual, [...(host.metadata.finalizers ?? []), HOST_FINALIZER]),
+    up: (virtual, host) => finalizersFromHost(virtual, [...(host.metadata.finalizers ?? []), HOST_FINALIZER]),
     onlyVirtual: releaseIfTerminating,
     async both(virtual, host, pair) {
       if (!virtual.metadata.deletionTimestamp || host.metadata.deletionTimestamp) return undefined;
@@ -137,9 +139,9 @@ async function copyUp(
   if (!existing && host.metadata.deletionTimestamp) return;
   const { name, labels, annotations } = host.metadata;
   const finalizers = [...(host.metadata.finalizers ?? []), HOST_FINALIZER];
-  const metadata = { name, labels, finalizers, annotations: { ...annotations, [CONTENTS.hostBornAnnotation]: name } };
+  const metadata = { name, labels, finalizers, annotations: { ...annotations, [CONTENTS.hostNameAnnotation]: name } };
   const virtual = existing
-    ? await updateIfChanged(scope.virtual, existing, followingFinalizers(existing, finalizers))
+    ? await updateIfChanged(scope.virtual, existing, finalizersFromHost(existing, finalizers))
     : await scope.virtual.create({ ...CONTENT, metadata, spec: { ...host.spec, volumeSnapshotRef } });
   await updateIfChanged(scope.virtual, virtual, { status: host.status }, 'status');
 }

@@ -7,20 +7,20 @@ import { CLAIM, type Claim, ENDPOINTS, VOLUME, type Volume } from '../kinds.ts';
 import { vcluster } from '../marks.ts';
 import { isName } from '../names.ts';
 import type { Content, Pair } from '../pair.ts';
-import type { Part, PartWatch, Scope } from '../part.ts';
 import { allows, type Plan, requireAllowance } from '../plan.ts';
 import { deleteOnHost } from '../scope.ts';
+import type { Scope, Syncer, SyncerWatch } from '../syncer.ts';
 import { type BoundKind, twoWaySyncer, virtualUser, virtualUserRef } from '../two-way.ts';
 
 export const VOLUMES: BoundKind<Volume> = {
   kind: VOLUME,
   user: CLAIM,
   userRef: ({ spec }) => spec.claimRef,
-  hostBornAnnotation: vcluster('host-pv'),
+  hostNameAnnotation: vcluster('host-pv'),
 };
 
-export function volumes(plan: Plan): Part {
-  const claimVolume: PartWatch['keys'] = (claim) =>
+export function volumes(plan: Plan): Syncer {
+  const claimVolume: SyncerWatch['keys'] = (claim) =>
     [(claim as Claim).spec.volumeName].filter(isName).map((name) => ({ name }));
   return twoWaySyncer(plan, VOLUMES, copyUp, {
     name: 'persistentvolumes',
@@ -87,16 +87,16 @@ async function copyUp(
   claimRef: V1ObjectReference,
   existing: Volume | undefined,
 ): Promise<void> {
-  const unwanted = existing?.metadata.deletionTimestamp && !leftToHost(host) && !host.metadata.deletionTimestamp;
-  if (unwanted && allows(scope, 'HostReferences')) await deleteOnHost(scope, host);
+  const deletedByTenant = existing?.metadata.deletionTimestamp && !leftToHost(host) && !host.metadata.deletionTimestamp;
+  if (deletedByTenant && allows(scope, 'HostReferences')) await deleteOnHost(scope, host);
   if (!existing && host.metadata.deletionTimestamp) return;
   const { name, labels, annotations } = host.metadata;
   const claim = await scope.virtual.get<Claim>({ ...CLAIM, namespace: claimRef.namespace, name: claimRef.name ?? '' });
   const storageClassName = claim?.spec.storageClassName ?? (existing ?? host).spec.storageClassName;
-  const following = { claimRef, storageClassName, capacity: host.spec.capacity };
-  const metadata = { name, labels, annotations: { ...annotations, [VOLUMES.hostBornAnnotation]: name } };
+  const synced = { claimRef, storageClassName, capacity: host.spec.capacity };
+  const metadata = { name, labels, annotations: { ...annotations, [VOLUMES.hostNameAnnotation]: name } };
   const virtual = existing
-    ? await updateIfChanged(scope.virtual, existing, { spec: { ...existing.spec, ...following } })
-    : await scope.virtual.create<Volume>({ ...VOLUME, metadata, spec: { ...host.spec, ...following } });
+    ? await updateIfChanged(scope.virtual, existing, { spec: { ...existing.spec, ...synced } })
+    : await scope.virtual.create<Volume>({ ...VOLUME, metadata, spec: { ...host.spec, ...synced } });
   await updateIfChanged(scope.virtual, virtual, { status: host.status }, 'status');
 }

@@ -3,14 +3,14 @@ import { type Outcome, ProblemError, waiting } from '../../../../api/outcome.ts'
 import { ignoring } from '../../../../kube/errors.ts';
 import { InputError } from '../../../../support/errors.ts';
 import { copyCrd } from '../../crds.ts';
-import type { Part, Scope } from '../../part.ts';
-import { type Side, watchAll } from '../../part.ts';
 import { requireAllowance } from '../../plan.ts';
+import type { Scope, Syncer } from '../../syncer.ts';
+import { type Side, watchAll } from '../../syncer.ts';
 import { reportToAdministrators } from '../objects.ts';
 import { type Entry, patchingOf } from './entry.ts';
 
 /** Checks the generic entries before anything starts, and keeps their kinds served in the virtual cluster. */
-export function definitions(entries: readonly Entry[]): Part {
+export function definitions(entries: readonly Entry[]): Syncer {
   const sides: Side[] = entries.some(({ settings }) => settings.optional) ? ['virtual', 'host'] : ['virtual'];
   const groups = new Set(entries.map(({ kind }) => groupOf(kind)));
   const ensureAll = async (scope: Scope): Promise<Outcome> => {

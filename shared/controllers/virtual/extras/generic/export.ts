@@ -5,9 +5,9 @@ import { matchesSelector } from '../../../../api/selector.ts';
 import { downSyncer } from '../../loop.ts';
 import { CONTROLLED_BY } from '../../marks.ts';
 import type { Pair } from '../../pair.ts';
-import type { Part } from '../../part.ts';
 import type { Plan } from '../../plan.ts';
 import { confirmCreation, hostOwners } from '../../scope.ts';
+import type { Syncer } from '../../syncer.ts';
 import { type Entry, patchingOf } from './entry.ts';
 import { downward } from './rewriting.ts';
 import { annotate, applyCopy, unmarked, withIdentity, writeBack } from './writes.ts';
@@ -19,7 +19,7 @@ export function exportController({ kind }: Pick<Entry, 'kind'>): string {
   return `${`${kind.kind}/${groupOf(kind)}`.toLowerCase()}/GenericExport`;
 }
 
-export function exporter(plan: Plan, entry: Entry): Part {
+export function exporter(plan: Plan, entry: Entry): Syncer {
   return downSyncer(plan, {
     name: `export.${groupKind(entry.kind)}`,
     kind: entry.kind,
@@ -35,7 +35,7 @@ export function exporter(plan: Plan, entry: Entry): Part {
       return [];
     },
     onlyVirtual: async (virtual, pair) => (virtual.metadata.deletionTimestamp ? [] : create(entry, virtual, pair)),
-    both: (virtual, host, pair) => keepInStep(entry, virtual, host, pair),
+    both: (virtual, host, pair) => syncExisting(entry, virtual, host, pair),
   });
 }
 
@@ -47,12 +47,12 @@ async function create(entry: Entry, virtual: KubeObject, pair: Pair): Promise<Ou
   return [];
 }
 
-async function keepInStep(entry: Entry, read: KubeObject, host: KubeObject, pair: Pair): Promise<Outcome> {
+async function syncExisting(entry: Entry, read: KubeObject, host: KubeObject, pair: Pair): Promise<Outcome> {
   const { scope } = pair;
-  const leaving = [read, host].some(({ metadata }) => metadata.deletionTimestamp);
+  const terminating = [read, host].some(({ metadata }) => metadata.deletionTimestamp);
   if (read.metadata.deletionTimestamp) await pair.deleteHost();
-  else if (leaving && !host.metadata.annotations?.[RETIRED]) await pair.deleteVirtual(read);
-  if (leaving) return [];
+  else if (terminating && !host.metadata.annotations?.[RETIRED]) await pair.deleteVirtual(read);
+  if (terminating) return [];
   const { Patcher, reverse } = await patchingOf(entry);
   const patcher = new Patcher(read, downward(scope.translate, pair.namespace), unmarked(host));
   const virtual = await writeBack(scope.virtual, read, patcher.patch(reverse).result);
@@ -70,7 +70,10 @@ async function hostObject(entry: Entry, virtual: KubeObject, pair: Pair): Promis
   const ownerReferences = await hostOwners(scope, virtual);
   const copy = { ...virtual, metadata: { name, namespace, labels, annotations, ownerReferences } };
   const { Patcher, forward, reverse } = await patchingOf(entry);
-  return withIdentity(new Patcher(copy, downward(translate, own), host).patch(forward).concede(reverse).result, copy);
+  return withIdentity(
+    new Patcher(copy, downward(translate, own), host).patch(forward).excludeReversed(reverse).result,
+    copy,
+  );
 }
 
 async function retire(pair: Pair, host: KubeObject): Promise<void> {

@@ -2,15 +2,15 @@ import { LAST_APPLIED_ANNOTATION } from '../../../../api/names.ts';
 import { describeRef, groupKind, type KubeObject, NAMESPACE, refOf } from '../../../../api/object.ts';
 import { type Outcome, ProblemError, waiting } from '../../../../api/outcome.ts';
 import { updateIfChanged } from '../../../../kube/writes.ts';
-import { IMPORTED, importController, importReceipt, isWithheld, wasImported } from '../../import-marks.ts';
+import { IMPORTED, importController, importMark, isWithheld, wasImported } from '../../import-marks.ts';
 import { report } from '../../loop.ts';
 import { pickKeys } from '../../maps.ts';
 import { CONTROLLED_BY, MANAGED_BY, OWNER_MARK } from '../../marks.ts';
 import { ROOT_CA } from '../../names.ts';
-import type { Part, Scope } from '../../part.ts';
-import { watchAll } from '../../part.ts';
 import type { Plan } from '../../plan.ts';
 import { deleteOnHost, forceDeleteVirtual } from '../../scope.ts';
+import type { Scope, Syncer } from '../../syncer.ts';
+import { watchAll } from '../../syncer.ts';
 import { type Key, keyOf } from '../../translator.ts';
 import { reportToAdministrators } from '../objects.ts';
 import { type Entry, patchingOf } from './entry.ts';
@@ -19,7 +19,7 @@ import { downward, upward } from './rewriting.ts';
 import { annotate, applyCopy, DIGEST, unmarked, withIdentity, writeBack } from './writes.ts';
 
 /** A host namespace cannot be mapped back without a read, so both sides use the host object's key. */
-export function importer({ translate }: Plan, entry: Entry): Part {
+export function importer({ translate }: Plan, entry: Entry): Syncer {
   return {
     name: `import.${groupKind(entry.kind)}`,
     watches: [
@@ -56,7 +56,7 @@ async function virtualNamespaceOf(scope: Scope, name: string): Promise<string | 
   return host ? scope.translate.virtualKey(host)?.name : (await virtualNamespaces(scope)).get(name);
 }
 
-/** One pass over one host object and its virtual copy. */
+/** One reconcile of one host object and its virtual copy. */
 class Import {
   readonly #scope: Scope;
   readonly #entry: Entry;
@@ -77,15 +77,15 @@ class Import {
       scope.virtual.get({ ...this.#entry.kind, ...this.#key }),
     ]);
     try {
-      if (host && this.#offers(host)) await this.#converge(host, virtual);
-      else await this.#withdraw(host, virtual);
+      if (host && this.#isImportable(host)) await this.#converge(host, virtual);
+      else await this.#removeCopy(host, virtual);
       return [];
     } catch (error) {
       return virtual ? report(scope, virtual, error) : reportToAdministrators(scope, error);
     }
   }
 
-  #offers(host: KubeObject): boolean {
+  #isImportable(host: KubeObject): boolean {
     const { annotations = {}, labels = {}, namespace, name } = host.metadata;
     const named = annotations[CONTROLLED_BY] ?? this.#controller;
     // An operator may copy the annotations of an exported object onto what it makes from it.
@@ -103,8 +103,8 @@ class Import {
     return annotations[CONTROLLED_BY] === this.#controller && DIGEST in annotations;
   }
 
-  /** The receipt goes first, or the copy's absence would read as the tenant's wish. */
-  async #withdraw(host: KubeObject | undefined, virtual: KubeObject | undefined): Promise<void> {
+  /** The annotation is removed first, or the missing copy would look like a deletion by the tenant. */
+  async #removeCopy(host: KubeObject | undefined, virtual: KubeObject | undefined): Promise<void> {
     if (host && wasImported(this.#scope, host)) await annotate(this.#scope.host, host, { [IMPORTED]: null });
     if (virtual && this.#isCopy(virtual)) await forceDeleteVirtual(this.#scope, virtual);
   }
@@ -115,11 +115,11 @@ class Import {
       const message = `${describeRef(refOf(virtual))} is in the way of the host's own; delete or rename it`;
       throw new ProblemError(waiting('NameTaken', message));
     }
-    const leaving = Boolean(virtual?.metadata.deletionTimestamp);
-    if ((leaving || !virtual) && wasImported(this.#scope, host)) await deleteOnHost(this.#scope, host);
-    else if (!leaving) await this.#copyUp(virtual ? await this.#patchDown(host, virtual) : host, virtual);
+    const terminating = Boolean(virtual?.metadata.deletionTimestamp);
+    if ((terminating || !virtual) && wasImported(this.#scope, host)) await deleteOnHost(this.#scope, host);
+    else if (!terminating) await this.#copyUp(virtual ? await this.#patchDown(host, virtual) : host, virtual);
     // A replacement that was cut off has not lifted the finalizers yet.
-    else if (this.#entry.settings.replaceOnConflict) await this.#withdraw(host, virtual);
+    else if (this.#entry.settings.replaceOnConflict) await this.#removeCopy(host, virtual);
   }
 
   async #patchDown(host: KubeObject, virtual: KubeObject): Promise<KubeObject> {
@@ -131,14 +131,16 @@ class Import {
 
   async #copyUp(host: KubeObject, live: KubeObject | undefined): Promise<void> {
     const scope = this.#scope;
-    const wanted = await this.#virtualObject(host, live);
-    const replace = this.#entry.settings.replaceOnConflict ? (old: KubeObject) => this.#withdraw(host, old) : undefined;
-    const copy = await applyCopy(scope, wanted, { cluster: scope.virtual, live, replace });
+    const desired = await this.#virtualObject(host, live);
+    const replace = this.#entry.settings.replaceOnConflict
+      ? (old: KubeObject) => this.#removeCopy(host, old)
+      : undefined;
+    const copy = await applyCopy(scope, desired, { cluster: scope.virtual, live, replace });
     if (!copy) return;
     const { hasStatus } = await scope.virtual.discovery.resource(copy);
-    if (hasStatus) await updateIfChanged(scope.virtual, copy, { status: wanted.status }, 'status');
+    if (hasStatus) await updateIfChanged(scope.virtual, copy, { status: desired.status }, 'status');
     if (!host.metadata.namespace || wasImported(this.#scope, host)) return;
-    await annotate(scope.host, host, { [CONTROLLED_BY]: this.#controller, [IMPORTED]: importReceipt(scope, host) });
+    await annotate(scope.host, host, { [CONTROLLED_BY]: this.#controller, [IMPORTED]: importMark(scope, host) });
   }
 
   async #virtualObject(host: KubeObject, live: KubeObject | undefined): Promise<KubeObject> {
@@ -154,6 +156,6 @@ class Import {
       : new Map();
     const patcher = new Patcher(copy, upward(namespaces), live).patch(forward);
     // The tenant's fields start as the host has them. Were they left out, the reverse step would erase them there.
-    return withIdentity((live ? patcher.concede(reverse, live) : patcher).result, copy);
+    return withIdentity((live ? patcher.excludeReversed(reverse, live) : patcher).result, copy);
   }
 }

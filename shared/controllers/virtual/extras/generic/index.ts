@@ -2,8 +2,8 @@ import { groupKind, groupOf } from '../../../../api/object.ts';
 import type { Allowance } from '../../../../api/virtual-cluster.ts';
 import type { GenericEntry } from '../../../../api/virtual-extras.ts';
 import { InputError } from '../../../../support/errors.ts';
-import type { Part } from '../../part.ts';
 import { type Plan, requireAllowance } from '../../plan.ts';
+import type { Syncer } from '../../syncer.ts';
 import { definitions } from './definitions.ts';
 import { type Entry, entriesOf } from './entry.ts';
 import { exporter } from './export.ts';
@@ -25,7 +25,7 @@ const GUARDED_GROUPS = new Map<string, Allowance>([
   ['rbac.authorization.k8s.io', 'HostReferences'],
 ]);
 
-export function genericParts(plan: Plan): Part[] {
+export function genericSyncers(plan: Plan): Syncer[] {
   const exports = distinct(entriesOf(plan, 'export'));
   const imports = distinct(entriesOf(plan, 'import'));
   if (exports.length + imports.length === 0) return [];

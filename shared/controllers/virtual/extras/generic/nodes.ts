@@ -1,6 +1,6 @@
 import { isObject, type JsonObject, valueAt } from '../../../../support/json.ts';
 
-/** A place in a JSON value. The root has no parent. */
+/** A position in a JSON value. The root has no parent. */
 export type Node = Readonly<{ value: unknown; parent?: Node; key?: string | number; isKey?: boolean }>;
 
 export function childOf(parent: Node, key: string | number): Node | undefined {
@@ -15,7 +15,7 @@ export function childrenOf(parent: Node): Node[] {
   return keys.flatMap((key) => childOf(parent, key) ?? []);
 }
 
-/** The same place in another value, if it has one. */
+/** The same position in another value, if it has one. */
 export function sameNodeIn(root: unknown, { parent, key }: Node): Node | undefined {
   if (!parent || key === undefined) return { value: root };
   const above = sameNodeIn(root, parent);
@@ -40,8 +40,8 @@ export function setNode(node: Node, value: unknown): void {
 }
 
 export function removeNodes(nodes: readonly Node[]): void {
-  for (const [container, doomed] of Map.groupBy(nodes, ({ parent }) => parent?.value)) {
-    const keys = new Set(doomed.map(({ key }) => key));
+  for (const [container, removed] of Map.groupBy(nodes, ({ parent }) => parent?.value)) {
+    const keys = new Set(removed.map(({ key }) => key));
     if (Array.isArray(container)) {
       const kept = container.filter((_item, index) => !keys.has(index));
       container.length = 0;

@@ -34,7 +34,7 @@ function refuse(message: string): never {
   throw new InputError('InvalidSpec', message);
 }
 
-/** Puts the patch's place in front of whatever is wrong with it. */
+/** Prefixes an InputError with the patch's path in the spec. */
 export function within<T>(where: string, work: () => T): T {
   try {
     return work();

@@ -19,7 +19,7 @@ const selector = z.strictObject({
 });
 
 /** A reference that cannot be translated must not reach the other cluster as it is. */
-function unfit(cause: string): never {
+function failPatch(cause: string): never {
   throw new InputError('PatchFailed', `${cause}; correct the object, or the patch`);
 }
 
@@ -44,7 +44,7 @@ export class Patcher<T> {
   }
 
   /** Fields that flow the other way are dropped or, where `holder` has them, take its values. */
-  concede(reverse: readonly Rule[], holder?: unknown): this {
+  excludeReversed(reverse: readonly Rule[], holder?: unknown): this {
     for (const { path, where } of reverse.filter(({ ignore }) => !ignore)) {
       const found = within(where, () => this.#search.find(path));
       const held = new Map(found.map((node) => [node, sameNodeIn(holder, node)?.value]));
@@ -83,17 +83,17 @@ export class Patcher<T> {
   #add(node: Node, value: unknown): void {
     const list = [node.value, isObject(node.value) ? undefined : node.parent?.value].find(Array.isArray);
     if (list) {
-      const wanted = this.#text(value);
-      if (!list.some((item) => this.#text(item) === wanted && sameJson(item, value))) list.push(value);
+      const desired = this.#text(value);
+      if (!list.some((item) => this.#text(item) === desired && sameJson(item, value))) list.push(value);
     } else if (!isObject(node.value)) setNode(node, value);
     else if (isObject(value)) for (const [key, item] of Object.entries(value)) setField(node.value, key, item);
-    else unfit('only a map can be added to a map');
+    else failPatch('only a map can be added to a map');
   }
 
   #copy({ path, fromPath = [] }: Rule, nodes: readonly Node[], missing: boolean): void {
     if (this.#counterpart === undefined) return;
     const [source, ...others] = new Search(this.#counterpart, this.#budget).find(fromPath);
-    if (others.length > 0) unfit('fromPath matches more than one node');
+    if (others.length > 0) failPatch('fromPath matches more than one node');
     if (!source) removeNodes(nodes);
     else if (missing) this.#create(path, source.value);
     else for (const node of nodes) setNode(node, this.#copyOf(source.value));
@@ -108,7 +108,7 @@ export class Patcher<T> {
 
   #createUnder(node: Node, [name, ...rest]: readonly string[], value: unknown): void {
     if (name === undefined) return;
-    if (!isObject(node.value)) unfit('the path leads through something that is not a map');
+    if (!isObject(node.value)) failPatch('the path leads through something that is not a map');
     if (rest.length === 0) setField(node.value, name, this.#copyOf(value));
     else if ((childOf(node, name)?.value ?? null) === null) setField(node.value, name, {});
     this.#createUnder(childOf(node, name) ?? node, rest, value);
@@ -124,14 +124,14 @@ export class Patcher<T> {
 
   #rewriteReference(rule: Rule, reference: unknown): void {
     const search = new Search(reference, this.#budget);
-    const all = search.find(rule.namePath ?? unfit('the path matches a map, which needs namePath'));
+    const all = search.find(rule.namePath ?? failPatch('the path matches a map, which needs namePath'));
     const names = all.filter((node) => this.#holds(rule, search, node));
-    const [place, ...others] = rule.namespacePath ? search.find(rule.namespacePath) : [];
-    if (others.length > 0) unfit('namespacePath matches more than one node');
-    const namespace = place?.value ? this.#shaped(place, z.string(), 'a namespace') : undefined;
+    const [namespaceNode, ...others] = rule.namespacePath ? search.find(rule.namespacePath) : [];
+    if (others.length > 0) failPatch('namespacePath matches more than one node');
+    const namespace = namespaceNode?.value ? this.#shaped(namespaceNode, z.string(), 'a namespace') : undefined;
     for (const name of names) this.#rewriteText(rule, name, namespace);
     const applies = all.length > 0 ? names.length > 0 : this.#holds(rule, search);
-    if (place && namespace && applies) setNode(place, this.#rewriting.namespace(namespace));
+    if (namespaceNode && namespace && applies) setNode(namespaceNode, this.#rewriting.namespace(namespace));
   }
 
   #rewriteText({ pattern }: Rule, node: Node, namespace?: string): void {
@@ -183,6 +183,6 @@ export class Patcher<T> {
 
   #shaped<S>({ value }: Node, schema: z.ZodType<S>, what: string): S {
     this.#text(value);
-    return schema.safeParse(value).data ?? unfit(`the path matches something that is not ${what}`);
+    return schema.safeParse(value).data ?? failPatch(`the path matches something that is not ${what}`);
   }
 }

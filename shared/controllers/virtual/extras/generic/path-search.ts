@@ -14,7 +14,7 @@ export class Search {
     this.#budget = budget;
   }
 
-  /** Each place is found once, however many ways lead to it. */
+  /** Each node is found once, however many ways lead to it. */
   find(path: Path, from = this.root): Node[] {
     return path.reduce((nodes, step) => distinct(nodes.flatMap((node) => this.#paid(this.#step(step, node)))), [from]);
   }

@@ -8,9 +8,9 @@ import { keyedDigest } from '../../../../support/hash.ts';
 import { sameJson } from '../../../../support/json.ts';
 import { fieldsOf, pickKeys } from '../../maps.ts';
 import { isReserved } from '../../marks.ts';
-import type { Scope } from '../../part.ts';
+import type { Scope } from '../../syncer.ts';
 
-/** Of what was last applied. It shows a field that the source has dropped, which no comparison with the copy can. */
+/** A digest of the last apply. It reveals that the source dropped a field, which comparing with the copy cannot. */
 export const DIGEST = `${GROUP}/applied`;
 
 const unreserved = (map: Labels = {}): Labels => pickKeys(map, (key) => !isReserved(key));
@@ -22,7 +22,7 @@ export function unmarked(object: KubeObject): KubeObject {
   return { ...object, metadata: { ...metadata, labels: unreserved(labels), annotations: unreserved(annotations) } };
 }
 
-/** Takes back whatever patches did to an object's identity and marks. They may change other labels and annotations. */
+/** Undoes whatever patches did to an object's identity and marks. They may change other labels and annotations. */
 export function withIdentity(patched: KubeObject, { apiVersion, kind, metadata }: KubeObject): KubeObject {
   const { labels, annotations }: Partial<ObjectMeta> = patched.metadata ?? {};
   return {
@@ -50,19 +50,19 @@ export async function writeBack(cluster: Cluster, source: KubeObject, patched: K
 type CopyOptions = Readonly<{
   cluster: Cluster;
   live?: KubeObject;
-  /** Given when a copy that cannot be changed in place may be deleted. Its going brings the key back. */
+  /** Given when a copy that cannot be changed in place may be deleted. The deletion queues the key again. */
   replace?(live: KubeObject): Promise<void>;
 }>;
 
-/** Applies a copy over the version that was read, unless it holds all of it already. Undefined if it is being replaced. */
+/** Applies a copy over the version that was read, unless nothing would change. Undefined if it is being replaced. */
 export async function applyCopy(
   scope: Scope,
-  wanted: KubeObject,
+  desired: KubeObject,
   options: CopyOptions,
 ): Promise<KubeObject | undefined> {
   const { cluster, live, replace } = options;
-  const { hasStatus } = await cluster.discovery.resource(wanted);
-  const body = hasStatus ? { ...wanted, status: undefined } : wanted;
+  const { hasStatus } = await cluster.discovery.resource(desired);
+  const body = hasStatus ? { ...desired, status: undefined } : desired;
   const digest = keyedDigest((await scope.context.installation()).digestKey, body);
   const copy = {
     ...body,

@@ -5,19 +5,19 @@ import { problemOf } from '../../../../kube/problem.ts';
 import { InputError } from '../../../../support/errors.ts';
 import { shortHash } from '../../../../support/hash.ts';
 import { OWNER_MARK } from '../../marks.ts';
-import { type Part, policyMessage, type Scope, watchOne } from '../../part.ts';
 import type { Plan } from '../../plan.ts';
+import { policyMessage, type Scope, type Syncer, watchOne } from '../../syncer.ts';
 import { failed, Progress } from './progress.ts';
 
 const KEY = { name: 'init' };
 
 /** Applies the manifests and Helm charts of the host ConfigMap NAME-init-manifests to the virtual cluster. */
-export function initManifests({ name, spec }: Plan): Part {
+export function initManifests({ name, spec }: Plan): Syncer {
   const ref = { ...CONFIG_MAP, namespace: spec.namespace, name: `${name}-init-manifests` };
   const watch = watchOne('host', ref, KEY);
   return {
     name: 'init-manifests',
-    // Our own status is no reason to try again.
+    // Only a change of the data queues the key, so that writing the status annotation does not.
     watches: [{ ...watch, query: { ...watch.query, metadataOnly: false }, fingerprint: ({ data }) => shortHash(data) }],
     async reconcile(scope, _key, message) {
       const progress = await readProgress(scope, ref);
@@ -33,7 +33,7 @@ export function initManifests({ name, spec }: Plan): Part {
       if (current && phase === 'Success') return [];
       const [why, detail] =
         current && phase === 'Failed' ? [reason, message] : ['InitPending', 'not all of it is applied yet'];
-      // Its own key retries, and queues this one after every pass.
+      // Its own key retries, and queues the VirtualCluster after every reconcile.
       return [waiting(why, `${describeRef(ref)} on ${spec.host}: ${detail}`, Number.POSITIVE_INFINITY)];
     },
   };
@@ -41,7 +41,7 @@ export function initManifests({ name, spec }: Plan): Part {
 
 async function readProgress(scope: Scope, ref: ObjectRef): Promise<Progress | undefined> {
   const configMap = await scope.host.get(ref);
-  // The copy of a tenant's ConfigMap gives no orders.
+  // A tenant's synced ConfigMap could have this name, and must not be applied.
   if (!configMap || configMap.metadata.annotations?.[OWNER_MARK]) return undefined;
   return new Progress(scope, configMap, (await scope.context.installation()).digestKey);
 }
@@ -64,10 +64,10 @@ async function advance(progress: Progress, { replay = false }: Message): Promise
       return [problem];
     }
     const { manifests, charts = [] } = progress.status;
-    const part = [manifests, ...charts].find((state) => state?.message === problem.message);
+    const step = [manifests, ...charts].find((state) => state?.message === problem.message);
     const repeated = before.dataHash === dataHash && before.phase === 'Failed';
     const since = (repeated && before.failingSince) || progress.scope.context.now();
-    const reason = part?.reason ?? (error instanceof InputError ? 'InstallFailed' : 'Unknown');
+    const reason = step?.reason ?? (error instanceof InputError ? 'InstallFailed' : 'Unknown');
     await progress.save({ dataHash, failingSince: since, problemKind: problem.kind, ...failed(reason, problem) });
     const known =
       repeated && isSameProblem({ kind: before.problemKind, reason: before.reason }, { ...problem, reason });

@@ -8,7 +8,7 @@ import { InputError } from '../../../../support/errors.ts';
 import { isObject, type JsonObject, valueAt } from '../../../../support/json.ts';
 import { inventoryItem } from './progress.ts';
 
-/** The inventory of both has to fit into an annotation. */
+/** The inventory of objects and charts has to fit into an annotation. */
 const MAX_OBJECTS = 500;
 const MAX_CHARTS = 32;
 
@@ -42,7 +42,7 @@ const entry = z
   .refine((chart) => releaseName.safeParse(chart.releaseName ?? chart.name).success, 'give a releaseName');
 
 export type ChartEntry = Readonly<{
-  /** Of the release. */
+  /** The release's name. */
   name: string;
   namespace: string;
   values: JsonObject;

@@ -7,7 +7,7 @@ import { problemOf } from '../../../../kube/problem.ts';
 import { applyObject, deleteObject } from '../../../../kube/writes.ts';
 import { withoutStringData } from '../../../../manifests/string-data.ts';
 import { valueAt } from '../../../../support/json.ts';
-import type { Scope } from '../../part.ts';
+import type { Scope } from '../../syncer.ts';
 import { readObjects } from './input.ts';
 import { continueLater, failed, type Progress, type Status } from './progress.ts';
 
@@ -42,15 +42,15 @@ export async function applyManifests(progress: Progress): Promise<void> {
   }
 }
 
-/** Keeps `record` up to date, so that a pass that ends early can be taken up again. Returns the new inventory. */
+/** Keeps `record` up to date, so that a reconcile that ends early can be resumed. Returns the new inventory. */
 async function applyAll(progress: Progress, record: Inventory): Promise<ObjectRef[]> {
   const { scope } = progress;
   const rank = ({ kind }: KubeObject): number => Number(!FIRST.includes(kind));
   const objects = readObjects(progress.configMap).toSorted((one, other) => rank(one) - rank(other));
   const refs = objects.map((object) => ({ ...refOf(object), namespace: object.metadata.namespace || 'default' }));
-  const wanted = new Map(refs.map((ref) => [identityOf(ref), ref]));
-  const dropped = (record.objects ?? []).filter((ref) => !wanted.has(identityOf(ref)));
-  record.objects = [...dropped, ...wanted.values()];
+  const desired = new Map(refs.map((ref) => [identityOf(ref), ref]));
+  const dropped = (record.objects ?? []).filter((ref) => !desired.has(identityOf(ref)));
+  record.objects = [...dropped, ...desired.values()];
   await progress.save({ manifests: { ...record } });
 
   for (const object of objects.slice(record.applied)) {
@@ -101,7 +101,7 @@ async function remove({ virtual, name }: Scope, ref: ObjectRef, kept: readonly O
   const same = (other: ObjectRef): boolean => groupKind(other) === groupKind(ref) && other.name === ref.name;
   // A manifest may give a cluster-scoped object any namespace.
   if (!live.metadata.namespace && kept.some(same)) return;
-  // Deleting it would take objects along that are still wanted.
+  // Deleting the Namespace would delete objects that the manifests still list.
   if (ref.kind === NAMESPACE.kind && kept.some(({ namespace }) => namespace === ref.name)) return;
   await deleteObject(virtual, live, { ifUnchanged: true });
 }

@@ -5,7 +5,7 @@ import { kindFields, objectName } from '../../../../api/schema.ts';
 import { keyedDigest } from '../../../../support/hash.ts';
 import { sameJson, tryParseJson } from '../../../../support/json.ts';
 import { vcluster } from '../../marks.ts';
-import type { Scope } from '../../part.ts';
+import type { Scope } from '../../syncer.ts';
 
 const STATUS = vcluster('status');
 
@@ -55,7 +55,7 @@ export function failed(reason: string, { message }: Problem): Pick<Status, 'phas
   return { phase: 'Failed', reason, message };
 }
 
-/** Ends the pass, and asks for another at once. */
+/** Ends this reconcile and requeues the key at once. */
 export function continueLater(): ProblemError {
   return new ProblemError(waiting('InProgress', 'there is more to apply', 0));
 }

@@ -1,15 +1,15 @@
 import type { V1EndpointSubset, V1ServiceSpec } from '@kubernetes/client-node';
 import { ENDPOINTS, type Endpoints, SERVICE, type Service } from '../../kinds.ts';
-import type { Scope } from '../../part.ts';
 import { getHostCopy } from '../../scope.ts';
+import type { Scope } from '../../syncer.ts';
 import { portableSubsets } from '../objects.ts';
 import type { Mapping } from './syntax.ts';
 
 /** A target has subsets unless the host's own controller finds its pods, or it is an alias. */
-export type Desire = Readonly<{ spec: V1ServiceSpec; subsets?: V1EndpointSubset[] }>;
+export type DesiredService = Readonly<{ spec: V1ServiceSpec; subsets?: V1EndpointSubset[] }>;
 
 /** What a mapping's target should be. Undefined when its source does not exist. */
-export async function desiredTarget(scope: Scope, { source }: Mapping): Promise<Desire | undefined> {
+export async function desiredTarget(scope: Scope, { source }: Mapping): Promise<DesiredService | undefined> {
   const { side, namespace, name } = source;
   const service = await scope[side].get<Service>({ ...SERVICE, namespace, name });
   if (!service) return undefined;

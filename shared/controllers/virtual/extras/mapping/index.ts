@@ -1,22 +1,22 @@
 import { ENDPOINTS, SERVICE } from '../../kinds.ts';
-import type { Part, Scope } from '../../part.ts';
-import { type PartWatch, type Side, watchOne } from '../../part.ts';
 import type { Plan } from '../../plan.ts';
+import type { Scope, Syncer } from '../../syncer.ts';
+import { type Side, type SyncerWatch, watchOne } from '../../syncer.ts';
 import type { Key } from '../../translator.ts';
 import { reportToAdministrators } from '../objects.ts';
 import { desiredTarget } from './desired-state.ts';
-import { describePlace, type Mapping, type Place, parseMappings } from './syntax.ts';
+import { describeService, type Mapping, parseMappings, type ServiceRef } from './syntax.ts';
 import { MappedService, TARGET_SELECTOR } from './target.ts';
 
 const KINDS = [SERVICE, ENDPOINTS];
 
-/** Names hold no dots. */
-function keyOfTarget({ side, namespace, name }: Place): Key {
+/** A Service's name has no dots, so the key is unambiguous. */
+function keyOfTarget({ side, namespace, name }: ServiceRef): Key {
   return { namespace, name: `${side}.${name}` };
 }
 
-/** Shows Services of one side on the other. With no mappings it watches nothing, and only clears up after earlier ones. */
-export function serviceMapping(plan: Plan): Part {
+/** Shows Services of one side on the other. With no mappings it watches nothing, and only removes earlier targets. */
+export function serviceMapping(plan: Plan): Syncer {
   const mappings = parseMappings(plan.spec);
   return {
     name: 'service-mapping',
@@ -28,9 +28,9 @@ export function serviceMapping(plan: Plan): Part {
       );
       if (!mapping) return;
       try {
-        const desire = await desiredTarget(scope, mapping);
+        const desired = await desiredTarget(scope, mapping);
         const target = new MappedService(scope, mapping.target);
-        await (desire ? target.write(desire) : target.remove());
+        await (desired ? target.write(desired) : target.remove());
       } catch (error) {
         return reportToAdministrators(scope, error);
       }
@@ -44,22 +44,22 @@ export function serviceMapping(plan: Plan): Part {
   };
 }
 
-function watchesOf({ translate }: Plan, { source, target }: Mapping): PartWatch[] {
+function watchesOf({ translate }: Plan, { source, target }: Mapping): SyncerWatch[] {
   const key = keyOfTarget(target);
-  const at = ({ side, ...place }: Place, kinds = KINDS) =>
-    kinds.map((kind) => watchOne(side, { ...kind, ...place }, key));
+  const at = ({ side, ...ref }: ServiceRef, kinds = KINDS) =>
+    kinds.map((kind) => watchOne(side, { ...kind, ...ref }, key));
   if (source.side === 'host') return [...at(source), ...at(target)];
   const { namespace = '', name } = translate.hostRef(SERVICE, source);
   return [...at(source, [SERVICE]), ...at({ side: 'host', namespace, name }), ...at(target)];
 }
 
 async function removeUnmapped(scope: Scope, side: Side, mappings: readonly Mapping[]): Promise<void> {
-  const wanted = new Set(mappings.map(({ target }) => describePlace(target)));
+  const desired = new Set(mappings.map(({ target }) => describeService(target)));
   const within = side === 'host' ? scope.spec.namespace : undefined;
   const query = { ...SERVICE, namespace: within, labelSelector: TARGET_SELECTOR, metadataOnly: true };
   for (const { metadata } of await scope[side].list(query)) {
-    const place = { side, namespace: metadata.namespace ?? '', name: metadata.name };
-    if (!wanted.has(describePlace(place)) && scope.context.now() < scope.context.deadline)
-      await new MappedService(scope, place).remove();
+    const ref = { side, namespace: metadata.namespace ?? '', name: metadata.name };
+    if (!desired.has(describeService(ref)) && scope.context.now() < scope.context.deadline)
+      await new MappedService(scope, ref).remove();
   }
 }

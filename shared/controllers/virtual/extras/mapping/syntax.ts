@@ -1,9 +1,9 @@
 import type { VirtualClusterSpec } from '../../../../api/virtual-cluster.ts';
 import { InputError } from '../../../../support/errors.ts';
-import type { Side } from '../../part.ts';
+import type { Side } from '../../syncer.ts';
 
-export type Place = Readonly<{ side: Side; namespace: string; name: string }>;
-export type Mapping = Readonly<{ source: Place; target: Place }>;
+export type ServiceRef = Readonly<{ side: Side; namespace: string; name: string }>;
+export type Mapping = Readonly<{ source: ServiceRef; target: ServiceRef }>;
 
 type Settings = Pick<VirtualClusterSpec, 'namespace' | 'mapHostServices' | 'mapVirtualServices'>;
 
@@ -23,16 +23,16 @@ const FORMS = {
   },
 } as const;
 
-export function describePlace({ side, namespace, name }: Place): string {
+export function describeService({ side, namespace, name }: ServiceRef): string {
   return `${side} Service ${namespace}/${name}`;
 }
 
 /** Reads vcluster's --map-host-service and --map-virtual-service items. For a repeated source the last one wins. */
 export function parseMappings(settings: Settings): Mapping[] {
   const items = [...parseList(settings, 'mapHostServices'), ...parseList(settings, 'mapVirtualServices')];
-  const bySource = new Map(items.map((mapping) => [describePlace(mapping.source), mapping]));
+  const bySource = new Map(items.map((mapping) => [describeService(mapping.source), mapping]));
   const targets = new Set<string>();
-  for (const target of bySource.values().map((mapping) => describePlace(mapping.target))) {
+  for (const target of bySource.values().map((mapping) => describeService(mapping.target))) {
     if (targets.has(target)) throw new InputError('InvalidSpec', `${target} is the target of two mappings; remove one`);
     if (bySource.has(target)) {
       throw new InputError('InvalidSpec', `${target} is both a source and a target; map the original Service instead`);

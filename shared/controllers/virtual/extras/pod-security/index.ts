@@ -3,12 +3,12 @@ import type { PodSecurityLevel } from '../../../../api/virtual-extras.ts';
 import { InputError } from '../../../../support/errors.ts';
 import { listSome } from '../../../../support/text.ts';
 import type { Pod } from '../../kinds.ts';
-import type { Part } from '../../part.ts';
-import { watchAll } from '../../part.ts';
+import type { Syncer } from '../../syncer.ts';
+import { watchAll } from '../../syncer.ts';
 import { violationsOf } from './standards.ts';
 
 /** The labels give the tenant an error at once. The tenant can edit them, so each pod is checked here as well. */
-export function podSecurity(level: PodSecurityLevel): Part {
+export function podSecurity(level: PodSecurityLevel): Syncer {
   const labels = {
     'pod-security.kubernetes.io/enforce': level,
     'pod-security.kubernetes.io/enforce-version': 'latest',

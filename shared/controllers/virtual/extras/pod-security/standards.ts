@@ -11,7 +11,7 @@ type Subject = Pod &
     all: readonly (V1SecurityContext | V1PodSecurityContext)[];
   }>;
 
-/** By what a pod has to do to pass. */
+/** Each check is keyed by the fix that a failing pod needs. */
 type Controls = Readonly<Record<string, (subject: Subject) => boolean>>;
 
 const words = (text: string): string[] => text.trim().split(/\s+/);

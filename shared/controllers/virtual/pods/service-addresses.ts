@@ -2,13 +2,13 @@ import { ProblemError, waiting } from '../../../api/outcome.ts';
 import { type Pod, SERVICE, type Service } from '../kinds.ts';
 import { controlledElsewhere } from '../loop.ts';
 import { NAMESPACE_LABEL } from '../marks.ts';
-import type { Scope } from '../part.ts';
 import { controlService, getHostCopy } from '../scope.ts';
+import type { Scope } from '../syncer.ts';
 import type { Link } from './environment.ts';
 import { usesClusterDns } from './network.ts';
 
 /** What a pod's translation needs from both clusters. No read here grows with the number of pods. */
-export type Surroundings = Readonly<{ apiAddress?: string; dnsAddress?: string; links: readonly Link[] }>;
+export type ServiceAddresses = Readonly<{ apiAddress?: string; dnsAddress?: string; links: readonly Link[] }>;
 
 /** A Service that is younger is probably on its way to the host. An older one must not hold up pods. */
 const YOUNG_SERVICE_MS = 10_000;
@@ -20,7 +20,7 @@ export function addressOf(service: Service | undefined): string | undefined {
   return address && address !== 'None' ? address : undefined;
 }
 
-export async function readSurroundings(pod: Pod, scope: Scope): Promise<Surroundings> {
+export async function readServiceAddresses(pod: Pod, scope: Scope): Promise<ServiceAddresses> {
   const namespace = pod.metadata.namespace ?? '';
   const [control, dnsAddress, links] = await Promise.all([
     controlService<Service>(scope),

@@ -12,13 +12,13 @@ import { type Key, keyOf } from './translator.ts';
 export const POLICY_CONTROLLER = 'virtual-cluster';
 export const OBJECT_CONTROLLER = 'virtual-object';
 
-/** What a part has while it works on one key. */
+/** What a syncer has while it works on one key. */
 export type Scope = Plan &
   Readonly<{
     virtual: Cluster;
     host: Cluster;
     context: Context;
-    parts: readonly Part[];
+    activeSyncers: readonly Syncer[];
     /** Shares a read among this VirtualCluster's keys in one batch. */
     once<T>(name: string, read: () => Promise<T>): Promise<T>;
   }>;
@@ -26,8 +26,8 @@ export type Scope = Plan &
 /** A key to queue. Its name must not be empty, and neither field may hold "/". */
 export type Trigger = Key & Pick<Emission, 'hints' | 'driftOnly' | 'debounce'>;
 
-/** The key that queues all of a part's keys. Its causes come in bursts, and one sweep serves them all. */
-export const SWEEP: Trigger = { name: '', debounce: { quietMs: 200, maxMs: 2000 } };
+/** The key that queues all of a syncer's keys. It is debounced, because its causes come in bursts. */
+export const RESYNC: Trigger = { name: '', debounce: { quietMs: 200, maxMs: 2000 } };
 
 export type Side = 'virtual' | 'host';
 
@@ -35,29 +35,27 @@ export type Side = 'virtual' | 'host';
 // biome-ignore lint/suspicious/noConfusingVoidType: a function without a return statement must fit.
 export type Result = Promise<Outcome | void>;
 
-export type PartWatch = Readonly<{
+export type SyncerWatch = Readonly<{
   side: Side;
   query: Query;
-  /** After any gap in any of a part's watches, all of them are listed and each item comes through here. */
+  /** After any gap in any of a syncer's watches, all of them are listed and each item comes through here. */
   keys(object: KubeObject, type: 'ADDED' | 'MODIFIED' | 'DELETED'): readonly Trigger[];
   /** An event that leaves this value as it was is dropped. */
   fingerprint?(object: KubeObject): string | undefined;
 }>;
 
-/** One syncer or other controller of a virtual cluster. Parts are built from a Plan, and only those that are on. */
-export type Part = Readonly<{
+/** One controller of a virtual cluster. Only those that the Plan turns on are built. */
+export type Syncer = Readonly<{
   /** Stored in queues, so it never changes. No "/". */
   name: string;
-  watches: readonly PartWatch[];
-  /** Queued at the start and at every resync, for work that no watched object stands for. */
-  standingKeys?: readonly Key[];
+  watches: readonly SyncerWatch[];
   /** Conflicts are retried, and unready Targets parked, by the caller. */
   reconcile(scope: Scope, key: Key, message: Message): Result;
-  /** What it makes on the host. Recorded before any key runs; see `Translator.ownerMarks`. */
+  /** The kinds that it creates on the host. They are recorded before any key runs; see `Translator.ownerMarks`. */
   hostKinds?: readonly HostKind[];
-  /** Runs in the VirtualCluster's own pass. A problem, or a throw, holds back every part and shows in Ready. */
+  /** Runs in the VirtualCluster's own reconcile. A problem, or a throw, holds back every syncer and shows in Ready. */
   prepare?(scope: Scope): Promise<Outcome>;
-  /** Runs there too, once syncing has started. A problem shows in Ready and holds back nothing. */
+  /** Runs after `prepare` has succeeded. A problem shows in Ready and holds back nothing. */
   health?(scope: Scope): Result;
   /** Throws an InputError to keep a virtual pod, or a change to one, off the host. */
   admitPod?(pod: KubeObject, scope: Scope): void | Promise<void>;
@@ -67,16 +65,24 @@ export function policyMessage(name: string): Message {
   return { controller: POLICY_CONTROLLER, key: name };
 }
 
-export function partMessage({ name: cluster }: Plan, part: string, { namespace, name, ...rest }: Trigger): Emission {
-  return { ...rest, controller: OBJECT_CONTROLLER, key: joinKey(cluster, part, namespace, name) };
+export function syncerMessage(
+  { name: cluster }: Plan,
+  syncer: string,
+  { namespace, name, ...rest }: Trigger,
+): Emission {
+  return { ...rest, controller: OBJECT_CONTROLLER, key: joinKey(cluster, syncer, namespace, name) };
 }
 
 /** Watches the metadata of every object that matches. By default an object queues its own key. */
-export function watchAll(side: Side, query: Query, keys: PartWatch['keys'] = (object) => [keyOf(object)]): PartWatch {
+export function watchAll(
+  side: Side,
+  query: Query,
+  keys: SyncerWatch['keys'] = (object) => [keyOf(object)],
+): SyncerWatch {
   return { side, query: { metadataOnly: true, ...query }, keys };
 }
 
 /** Queues one key whenever one object changes. */
-export function watchOne(side: Side, { name, ...query }: ObjectRef, key: Key): PartWatch {
+export function watchOne(side: Side, { name, ...query }: ObjectRef, key: Key): SyncerWatch {
   return watchAll(side, { ...query, fieldSelector: fieldEquals('metadata.name', name) }, () => [key]);
 }
