@@ -1,10 +1,10 @@
 import pLimit from 'p-limit';
 import { conditionOf } from '../shared/api/conditions.ts';
-import { definitions } from '../shared/api/index.ts';
 import { joinKey, type Message, splitKey } from '../shared/api/message.ts';
 import { isFailure, type NamespacePolicyStatus } from '../shared/api/namespace-policy.ts';
 import type { Policy } from '../shared/api/policy.ts';
 import type { Definition } from '../shared/api/schema.ts';
+import { controllers } from '../shared/controllers/index.ts';
 import { type Delivery, readDelivery } from '../shared/delivery/inventory/deliveries.ts';
 import { rowsOf } from '../shared/delivery/inventory/summary.ts';
 import type { Cluster } from '../shared/kube/cluster.ts';
@@ -107,7 +107,7 @@ async function inPolicy(
   changedAfter: number,
   readPolicy: (definition: Definition, name: string) => Promise<Policy | undefined>,
 ): Promise<KeyStatus> {
-  const definition = definitionOf(controller);
+  const definition = controllers().find(({ reconcilers }) => Object.hasOwn(reconcilers, controller))?.definition;
   const [name = '', ...rest] = splitKey(key);
   if (!definition || !/^[a-z0-9][a-z0-9.-]*$/.test(name)) return { state: 'unknown' };
   const policy = `${definition.kind}/${name}`;
@@ -120,15 +120,6 @@ async function inPolicy(
   if (rest.length > 0 || !ready) return { policy, state: 'unknown' };
   if (ready.status !== 'True') return { policy, state: 'failing', faults: [ready] };
   return { policy, state: Date.parse(ready.lastTransitionTime) > changedAfter ? 'succeeded' : 'unknown' };
-}
-
-/** A controller's name starts with its kind: sync-source belongs to Sync, and virtual-object to VirtualCluster. */
-function definitionOf(controller: string): Definition | undefined {
-  const words = (kind: string): string[] => kind.split(/(?=[A-Z])|-/).map((word) => word.toLowerCase());
-  const [first] = words(controller);
-  const related = definitions.filter(({ kind }) => words(kind)[0] === first);
-  const longestFirst = related.toSorted((a, b) => b.kind.length - a.kind.length);
-  return longestFirst.find(({ kind }) => controller.startsWith(words(kind).join('-'))) ?? related[0];
 }
 
 /** Every filter that is given must match. */

@@ -1,11 +1,11 @@
 import { crdOf } from '../infra/kubernetes/crd.ts';
 import { SERVICE_ACCOUNT } from '../infra/kubernetes/rbac.ts';
-import { definitions } from '../shared/api/index.ts';
 import { SYSTEM_NAMESPACE } from '../shared/api/names.ts';
 import { type Kind, refOf, SECRET } from '../shared/api/object.ts';
 import { parseValid } from '../shared/api/schema.ts';
 import { SYNC } from '../shared/api/sync.ts';
 import { TARGET } from '../shared/api/target.ts';
+import { definitions } from '../shared/controllers/index.ts';
 import type { Cluster } from '../shared/kube/cluster.ts';
 import { ignoring } from '../shared/kube/errors.ts';
 import type { QueueUrls } from '../shared/queue/queue.ts';
@@ -22,7 +22,7 @@ const PIPELINE_USER = `system:serviceaccount:${SYSTEM_NAMESPACE}:${SERVICE_ACCOU
 export async function checkCrds(hub: Cluster): Promise<CheckResult> {
   const schemaOf = (crd: unknown): unknown => valueAt(crd, 'spec', 'versions', '0', 'schema');
   const crds = await Promise.all(
-    definitions.map(async (definition) => {
+    definitions().map(async (definition) => {
       const desired = crdOf(definition);
       const live = await hub.get(refOf(desired));
       return { kind: definition.kind, live, current: sameJson(schemaOf(live), schemaOf(desired)) };

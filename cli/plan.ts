@@ -3,7 +3,7 @@ import { GROUP } from '../shared/api/names.ts';
 import { describeRef, groupKind, groupOf, type KubeObject, refOf } from '../shared/api/object.ts';
 import { parseResource, parseValid } from '../shared/api/schema.ts';
 import { TARGET } from '../shared/api/target.ts';
-import { policyKinds } from '../shared/controllers/policy-kinds.ts';
+import { type AnyPolicyKind, policyKinds } from '../shared/controllers/index.ts';
 import { policyId } from '../shared/delivery/policy/kind.ts';
 import type { Context } from '../shared/runtime/context.ts';
 import { sameJson } from '../shared/support/json.ts';
@@ -25,8 +25,8 @@ type PlanOptions = OutputOptions &
 /** The hub as the files would leave it, and as it is. */
 type Contexts = Readonly<{ planned: Context; present: Context }>;
 
-function kindOf(object: KubeObject): (typeof policyKinds)[number] | undefined {
-  return policyKinds.find(({ definition }) => groupKind(definition) === groupKind(object));
+function kindOf(object: KubeObject): AnyPolicyKind | undefined {
+  return policyKinds().find(({ definition }) => groupKind(definition) === groupKind(object));
 }
 
 /** The policies in the files. If those hold sources or Targets too, also each other policy that they affect. */
@@ -39,7 +39,7 @@ async function forecastAll(
   const quickly = { ...options, trustInventory: true };
   const given = new Map(objects.filter(kindOf).map((object) => [policyId(object), object]));
   const forecasts: Forecast[] = [];
-  for (const kind of policyKinds) {
+  for (const kind of policyKinds()) {
     for (const object of given.values().filter((policy) => kindOf(policy) === kind))
       forecasts.push(await forecast(kind, parseResource(kind.definition, object), context, options));
     if (objects.every(kindOf)) continue;

@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import { parseResource } from '../shared/api/schema.ts';
-import { policyKinds } from '../shared/controllers/policy-kinds.ts';
+import { policyKinds } from '../shared/controllers/index.ts';
 import { countOf, listSome } from '../shared/support/text.ts';
 import { type Forecast, forecast, type Prediction } from '../shared/views/forecast.ts';
 import { resultLines } from './support/forecast-text.ts';
@@ -72,7 +72,7 @@ async function verify(name: string | undefined, options: VerifyOptions, command:
   await using context = await openReadOnlyContext(hub, options);
   await context.installation();
   const forecasts: Forecast[] = [];
-  for (const kind of policyKinds) {
+  for (const kind of policyKinds()) {
     const { definition } = kind;
     const objects = named ? [named].filter((policy) => policy.kind === definition.kind) : await hub.list(definition);
     for (const object of objects.filter(({ metadata }) => named || !metadata.deletionTimestamp))

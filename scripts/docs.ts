@@ -2,7 +2,7 @@
 import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { buildProgram } from '../cli/program.ts';
-import { definitions } from '../shared/api/index.ts';
+import { definitions } from '../shared/controllers/index.ts';
 import { commandReference } from './command-reference.ts';
 import { crdReference } from './crd-reference.ts';
 import { page, prose, table } from './markdown.ts';
@@ -12,7 +12,7 @@ export const KINDS_FOLDER = 'docs/reference/api';
 /** The text of each generated page, by its path from the repository's root. */
 export async function generatedPages(): Promise<Record<string, string>> {
   // A kind without a status is internal.
-  const kinds = definitions.filter(({ status }) => status);
+  const kinds = definitions().filter(({ status }) => status);
   const index = kinds.map(({ kind, description }) => [`[${kind}](${kind.toLowerCase()}.md)`, prose(description)]);
   return {
     'docs/reference/commands.md': commandReference(await buildProgram()),

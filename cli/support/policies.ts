@@ -1,13 +1,13 @@
 import type { KubeObject } from '../../shared/api/object.ts';
 import type { Policy } from '../../shared/api/policy.ts';
-import { policyKinds } from '../../shared/controllers/policy-kinds.ts';
+import { policyKinds } from '../../shared/controllers/index.ts';
 import type { Cluster } from '../../shared/kube/cluster.ts';
 import { InputError } from '../../shared/support/errors.ts';
 
 /** The policy that "NAME" or "KIND/NAME" means. A bare name is a Sync's if there is one. */
 export async function findPolicy(hub: Cluster, argument: string): Promise<KubeObject & Policy> {
   const [name = '', kindName] = argument.split('/').reverse();
-  const definitions = policyKinds.map(({ definition }) => definition);
+  const definitions = policyKinds().map(({ definition }) => definition);
   const named = definitions.filter(
     ({ kind, plural }) => !kindName || [kind.toLowerCase(), plural].includes(kindName.toLowerCase()),
   );

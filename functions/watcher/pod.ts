@@ -23,7 +23,7 @@ try {
   using services = openServices(await inClusterEndpoint(), metrics);
   const holder = `${hostname()}-${randomUUID().slice(0, 8)}`;
   const { signal } = stopping;
-  const watcher = await startWatcher({ ...services, sources: controllers, holder, whenHeld: 'wait', signal });
+  const watcher = await startWatcher({ ...services, sources: controllers(), holder, whenHeld: 'wait', signal });
   void stopped.then(watcher.stop);
   await watcher.done;
 } catch (error) {

@@ -27,7 +27,7 @@ export async function runShift(
   try {
     const watcher = await startWatcher({
       ...services,
-      sources: controllers,
+      sources: controllers(),
       holder: `lambda-${context.awsRequestId}`,
       whenHeld: event.successor ? 'wait' : 'refuse',
       signal: event.successor ? patience : undefined,

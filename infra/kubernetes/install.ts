@@ -1,7 +1,7 @@
-import { definitions } from '../../shared/api/index.ts';
 import { SYSTEM_NAMESPACE } from '../../shared/api/names.ts';
 import { CRD, describeRef, type KubeObject, NAMESPACE, refOf } from '../../shared/api/object.ts';
 import { TARGET } from '../../shared/api/target.ts';
+import { definitions } from '../../shared/controllers/index.ts';
 import { ensureInstallation } from '../../shared/fleet/installation.ts';
 import type { Cluster } from '../../shared/kube/cluster.ts';
 import { ignoring } from '../../shared/kube/errors.ts';
@@ -13,7 +13,7 @@ import { rbacObjects } from './rbac.ts';
 
 /** CRDs first: deleted in this order, the pipeline still has the rights to lift its finalizers. */
 export function installedObjects(): KubeObject[] {
-  return [...definitions.map(crdOf), { ...NAMESPACE, metadata: { name: SYSTEM_NAMESPACE } }, ...rbacObjects()];
+  return [...definitions().map(crdOf), { ...NAMESPACE, metadata: { name: SYSTEM_NAMESPACE } }, ...rbacObjects()];
 }
 
 /** Repeatable, and also the way to upgrade. Returns the objects once the new kinds can be used. */
@@ -39,7 +39,7 @@ export async function install(hub: Cluster, installationId?: string): Promise<Ku
       return live && assessHealth(live).state === 'healthy';
     });
   }
-  for (const definition of definitions) {
+  for (const definition of definitions()) {
     await until(`the hub to serve ${definition.kind}`, () =>
       hub.pages(definition, 1).next().catch(ignoring('KindNotServed', 'Throttled')),
     );

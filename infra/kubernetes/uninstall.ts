@@ -1,8 +1,8 @@
 import type { SourceFinalizer } from '../../shared/api/delivery.ts';
-import { definitions } from '../../shared/api/index.ts';
 import { GROUP } from '../../shared/api/names.ts';
 import { describeRef, type KubeObject, type ObjectRef, refOf } from '../../shared/api/object.ts';
 import type { Definition } from '../../shared/api/schema.ts';
+import { definitions } from '../../shared/controllers/index.ts';
 import { readDeliveries } from '../../shared/delivery/inventory/deliveries.ts';
 import { liftSourceFinalizer } from '../../shared/delivery/inventory/source-finalizer.ts';
 import type { Cluster } from '../../shared/kube/cluster.ts';
@@ -44,15 +44,16 @@ async function liftOurFinalizers(hub: Cluster, object: KubeObject): Promise<void
 /** Removes what `install` made and lifts our finalizers. Every copy stays. Returns what was deleted. */
 export async function uninstall(hub: Cluster): Promise<ObjectRef[]> {
   const deleted: ObjectRef[] = [];
-  const remove = async (kinds: readonly Definition[]): Promise<void> => {
-    for (const definition of kinds) if (await removeKind(hub, definition)) deleted.push(refOf(crdOf(definition)));
+  const remove = async (some: readonly Definition[]): Promise<void> => {
+    for (const definition of some) if (await removeKind(hub, definition)) deleted.push(refOf(crdOf(definition)));
   };
   await releaseNamespaces(hub);
   // Policies go first, so that no finalizer is put back. The inventory goes last, so that a second try can finish.
   const holds = await holdsOn(hub);
-  await remove(definitions.filter(({ status }) => status).toReversed());
+  const kinds = definitions();
+  await remove(kinds.filter(({ status }) => status).toReversed());
   for (const hold of [...holds, ...(await holdsOn(hub))]) await liftSourceFinalizer(hub, hold);
-  await remove(definitions.filter(({ status }) => !status));
+  await remove(kinds.filter(({ status }) => !status));
   for (const ref of installedObjects().map(refOf).toReversed()) if (await deleteIfPresent(hub, ref)) deleted.push(ref);
   return deleted;
 }

@@ -70,7 +70,8 @@ export async function startPipeline(options: PipelineOptions): Promise<Pipeline>
   const services = { ...made, ...options.services?.(made) };
 
   const holder = `${hostname()}-${process.pid}-${randomUUID().slice(0, 4)}`;
-  const watcher = await startWatcher({ ...services, sources: controllers, holder, whenHeld: 'refuse', signal, timing });
+  const sources = controllers();
+  const watcher = await startWatcher({ ...services, sources, holder, whenHeld: 'refuse', signal, timing });
   const onError = (error: unknown): void => log.warn('the queue poller met an error', { error: messageOf(error) });
   const polling = { client, timeoutSeconds: FUNCTION_TIMEOUT_SECONDS, onError };
   const pollers = [

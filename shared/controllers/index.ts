@@ -1,5 +1,27 @@
+import { DELIVERY } from '../api/delivery.ts';
+import type { Definition } from '../api/schema.ts';
+import { TARGET } from '../api/target.ts';
+import { TARGET_SOURCE } from '../api/target-source.ts';
+import type { DeliveringSpec, PolicyKind } from '../delivery/policy/kind.ts';
 import type { DefinedController } from './define-controller.ts';
-import { BUILT_IN_CONTROLLERS } from './table.ts';
+import { BUILT_IN_CONTROLLERS, userControllers } from './table.ts';
 
-/** All of them at once, as the watcher and the command line need them. */
-export const controllers: readonly DefinedController[] = await Promise.all(BUILT_IN_CONTROLLERS.map((load) => load()));
+export type AnyPolicyKind = PolicyKind<DeliveringSpec>;
+
+const builtIn = await Promise.all(BUILT_IN_CONTROLLERS.map((load) => load()));
+
+/** The whole table at once, as the watcher and the command line need it. Users' controllers join it after imports. */
+export function controllers(): DefinedController[] {
+  return [...builtIn, ...userControllers];
+}
+
+/** The kinds that deliver copies. */
+export function policyKinds(): AnyPolicyKind[] {
+  return controllers().flatMap(({ policyKind }) => policyKind ?? []);
+}
+
+/** Every kind that `install` creates a CRD for. `uninstall` goes backwards, so that policies go before their targets. */
+export function definitions(): Definition[] {
+  const all = [TARGET, TARGET_SOURCE, ...controllers().map(({ definition }) => definition), DELIVERY];
+  return all.filter(({ kind }, index) => all.findIndex((other) => other.kind === kind) === index);
+}

@@ -15,7 +15,11 @@ export const BUILT_IN_CONTROLLERS: readonly (() => DefinedController | Promise<D
   async () => (await import('./virtual/index.ts')).virtualController,
 ];
 
-/** The handler of the work queue, for the built-in controllers. */
+/** Users' own controllers. An entry point adds them before it starts anything. */
+export const userControllers: DefinedController[] = [];
+
+/** The handler of the work queue. */
 export function createReconciler(services: Services, options: Omit<HandlerOptions, 'registry'> = {}): Reconciler {
-  return createHandler(services, { ...options, registry: createRegistry(BUILT_IN_CONTROLLERS) });
+  const loaders = [...userControllers.map((controller) => () => controller), ...BUILT_IN_CONTROLLERS];
+  return createHandler(services, { ...options, registry: createRegistry(loaders) });
 }

@@ -2,7 +2,7 @@ import pLimit from 'p-limit';
 import { CRD, groupKind, groupOf, type KubeObject, type ObjectRef } from '../api/object.ts';
 import type { Problem } from '../api/outcome.ts';
 import type { Policy } from '../api/policy.ts';
-import type { AnyPolicyKind } from '../controllers/policy-kinds.ts';
+import type { AnyPolicyKind } from '../controllers/index.ts';
 import { type KeyState, preview } from '../delivery/copies/converge.ts';
 import type { Result } from '../delivery/copies/execute.ts';
 import { stageOf } from '../delivery/copies/plan.ts';

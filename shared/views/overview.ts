@@ -1,8 +1,8 @@
 import { conditionOf, isReady } from '../api/conditions.ts';
-import { definitions } from '../api/index.ts';
 import type { Labels, ObjectRef } from '../api/object.ts';
 import type { Policy } from '../api/policy.ts';
 import { TARGET, type Target } from '../api/target.ts';
+import { definitions } from '../controllers/index.ts';
 import { readDeliveries } from '../delivery/inventory/deliveries.ts';
 import { rowsOf } from '../delivery/inventory/summary.ts';
 import type { Cluster } from '../kube/cluster.ts';
@@ -44,7 +44,7 @@ export function policyRow(policy: Policy): PolicyRow {
 }
 
 export async function policyRows(hub: Cluster): Promise<PolicyRow[]> {
-  const kinds = definitions.filter((definition) => definition.status && definition !== TARGET);
+  const kinds = definitions().filter((definition) => definition.status && definition.kind !== TARGET.kind);
   const lists = await Promise.all(kinds.map((kind) => hub.list<Policy>(kind).catch(ignoring('KindNotServed'))));
   return lists.flatMap((policies) => policies?.map(policyRow) ?? []);
 }

@@ -1,7 +1,7 @@
 // A fixed sample of what `npm run test:faults` runs in full.
 import { readFileSync } from 'node:fs';
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { definitions } from '../../shared/api/index.ts';
+import { definitions } from '../../shared/controllers/index.ts';
 import { stories, storyOf } from './stories/index.ts';
 import { openBench, startServers } from './support/bench.ts';
 import { BUGS } from './support/bugs.ts';
@@ -53,7 +53,9 @@ test(`every story survives ${SEEDS_PER_STORY} seeds`, async () => {
 }, 600_000);
 
 test('every kind of policy has a story', () => {
-  const kinds = definitions.map(({ kind }) => kind).filter((kind) => !['Target', 'Delivery'].includes(kind));
+  const kinds = definitions()
+    .map(({ kind }) => kind)
+    .filter((kind) => !['Target', 'Delivery'].includes(kind));
   expect(new Set(stories.map(({ kind }) => kind))).toEqual(new Set(kinds));
 });
 

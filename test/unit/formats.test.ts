@@ -12,7 +12,7 @@ import { deliveryRef, summaryOf } from '../../shared/delivery/inventory/deliveri
 import { groupId } from '../../shared/queue/queue.ts';
 import old from '../faults/fixtures/format-1.json' with { type: 'json' };
 
-const reconcilers = controllers.flatMap((controller) => Object.keys(controller.reconcilers));
+const reconcilers = controllers().flatMap((controller) => Object.keys(controller.reconcilers));
 
 test.each(old.messages)('a message for $controller is read whole, and has a pass', ({ v, ...message }) => {
   expect(decodeMessage(JSON.stringify({ v, ...message }))).toEqual(message);

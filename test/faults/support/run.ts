@@ -86,7 +86,7 @@ export class Run {
   /** All have one name, so that none waits for the Lease, and two can run at once. */
   addWatcher(restart = true): Process {
     const process = new Process(this, 'watcher');
-    const sources = controllers.filter(
+    const sources = controllers().filter(
       ({ configuredBy, reconcilers }) =>
         reconcilers.target || configuredBy.some(({ kind }) => kind === this.story.kind),
     );
