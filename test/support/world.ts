@@ -24,6 +24,8 @@ export type MemberOptions = ClusterOptions & { labels?: Labels; explicitOnly?: b
 
 export type WorldOptions = {
   hub?: ClusterOptions;
+  /** Puts kubeferry on the hub in place of this checkout's `install`. */
+  install?: () => Promise<unknown>;
   targets?: Record<string, MemberOptions>;
   /** `false` leaves it to the test to call `start`. */
   pipeline?: Partial<PipelineOptions> | false;
@@ -67,7 +69,7 @@ export class World {
   }
 
   async install(): Promise<void> {
-    await install(this.hub.api);
+    await (this.#options.install?.() ?? install(this.hub.api));
     const token = await this.hub.kubectl(['create', 'token', SERVICE_ACCOUNT, '-n', SYSTEM_NAMESPACE, '--duration=2h']);
     this.pipelineKubeconfig = this.hub.proxy.kubeconfigFor({ token: token.trim() });
   }
