@@ -1,0 +1,37 @@
+import { expect, test } from 'vitest';
+import { anObject } from '../../support/builders.ts';
+import { reportPods } from '../../support/kubelet.ts';
+import { aPod, objectRef } from '../../support/objects.ts';
+import { copies, describeUpgrade, east, world } from './setup.ts';
+
+const [AGENT, SETTINGS] = ['Deployment/addon/agent', 'ConfigMap/addon/settings'];
+const labels = { app: 'agent' };
+const agent = anObject(AGENT, { spec: { selector: { matchLabels: labels }, template: aPod({}, { labels }) } });
+const settings = anObject(SETTINGS, { data: { level: 'info' } });
+
+const applyAddon = (...objects) =>
+  world.apply('Addon', 'agent', {
+    targets: { names: ['east'] },
+    namespace: { name: 'addon', create: true },
+    resources: objects.map((object) => ({ manifests: JSON.stringify(object) })),
+  });
+
+async function before() {
+  await applyAddon(settings, agent);
+  await reportPods(east, objectRef(AGENT));
+  await world.ready('Addon', 'agent');
+}
+
+describeUpgrade('an Addon', { before }, () => {
+  test('prunes from the inventory that it finds, leaves its workload alone, and is removed', async () => {
+    await world.ready('Addon', 'agent');
+    await applyAddon(agent);
+    await east.lacks(SETTINGS);
+    await world.ready('Addon', 'agent');
+    const { uid, resourceVersion } = (await east.get(AGENT)).metadata;
+    expect(`${uid}@${resourceVersion}`).toBe(copies.before[`east/${AGENT}`]);
+
+    await world.remove('Addon', 'agent');
+    expect(await east.get(AGENT)).toBeUndefined();
+  });
+});

@@ -1,0 +1,122 @@
+import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { startSqsServer } from '../../../infra/local/sqs-server.ts';
+import { eventually } from '../../support/eventually.ts';
+import { hasPreviousRelease, NO_PREVIOUS_RELEASE, PreviousRelease } from '../../support/previous-release.ts';
+import { useWorld } from '../../support/world.ts';
+import { startSqsProxy } from './sqs-proxy.ts';
+
+/** What a case does on the way to the upgrade. All cases take each step at the same time, so they share no names. */
+type Steps = {
+  /** The previous release is running. Create things, and wait until it has finished with them. */
+  before?(): Promise<unknown>;
+  /** Its watcher is running, but its handlers receive nothing. What changes now leaves messages in the queue. */
+  whileQueuing?(): Promise<unknown>;
+  /** Neither release is running. */
+  whileStopped?(): Promise<unknown>;
+  /** This release has emptied the work queue, and has yet to list anything again. */
+  afterStart?(): Promise<unknown>;
+  /** Copies that the upgrade is meant to write, such as "east/Secret/apps/token". All others must stay as they are. */
+  rewrites?: string[];
+};
+
+const TARGETS = { east: ['--label', 'env=prod'], west: ['--label', 'env=prod'], 'team-api': ['--explicit-only'] };
+const COPIED_KINDS = [
+  ...['Namespace', 'Secret', 'ConfigMap', 'ServiceAccount', 'Service', 'PersistentVolumeClaim', 'Pod'],
+  ...['Deployment', 'Job', 'NetworkPolicy', 'Role', 'RoleBinding', 'ClusterRole', 'CustomResourceDefinition'],
+];
+
+const cases: Steps[] = [];
+const cleanUp = new AsyncDisposableStack();
+let sqs: Awaited<ReturnType<typeof startSqsProxy>>;
+let previous: PreviousRelease;
+
+const withAccounts = { controllerManager: ['serviceaccount-controller'], register: false };
+export const world = useWorld({
+  install: () => previousCli(['install']),
+  targets: { east: withAccounts, west: { register: false }, 'team-api': withAccounts },
+  pipeline: false,
+});
+export const { hub } = world;
+export const { east, west, 'team-api': team } = world.targets;
+
+/** The uid and resourceVersion of each copy: when the previous release stopped, and after this one's first resync. */
+export const copies = { before: {}, after: {} };
+
+/** Like `describe`, for tests that run after the upgrade. */
+export function describeUpgrade(name: string, steps: Steps, tests: () => void): void {
+  cases.push(steps);
+  if (hasPreviousRelease) describe(name, tests);
+  else test.skip(`${name}: ${NO_PREVIOUS_RELEASE}`);
+}
+
+/** Runs a command of the previous release against the hub, as its administrator. */
+export function previousCli(args: string[]): Promise<string> {
+  previous ??= cleanUp.use(new PreviousRelease());
+  return previous.cli(hub.kubeconfigPath, args);
+}
+
+/** Runs `action`, and waits until the previous release has then sent a message for this key to this queue. */
+export async function sends(queue: 'work' | 'wait' | 'dead', controller: string, key: string, action): Promise<void> {
+  const from = sqs.sent.length;
+  await action();
+  await eventually(() =>
+    expect(sqs.sent.slice(from)).toContainEqual(expect.objectContaining({ queue, controller, key })),
+  );
+}
+
+async function versionsOfCopies(): Promise<Record<string, string>> {
+  const rewritten = cases.flatMap(({ rewrites = [] }) => rewrites);
+  const lists = Object.values(world.targets).flatMap((member) =>
+    COPIED_KINDS.map(async (kind) =>
+      (await member.list(kind))
+        .filter(({ metadata }) => /kubeferry\.dev\//.test(Object.keys({ ...metadata.labels, ...metadata.annotations })))
+        .map(({ metadata: { namespace, name, uid, resourceVersion } }) => [
+          [member.name, kind, namespace, name].filter(Boolean).join('/'),
+          `${uid}@${resourceVersion}`,
+        ]),
+    ),
+  );
+  return Object.fromEntries((await Promise.all(lists)).flat().filter(([path]) => !rewritten.includes(path)));
+}
+
+const takeStep = (step: keyof Steps) => Promise.all(cases.map((steps) => steps[step]?.()));
+
+async function runPreviousRelease(): Promise<void> {
+  for (const [name, flags] of Object.entries(TARGETS)) {
+    const kubeconfig = await world.file(`${name}.kubeconfig`, world.targets[name].proxy.kubeconfig);
+    await previousCli(['target', 'add', name, '--from', kubeconfig, ...flags]);
+  }
+  const kubeconfig = await world.file('pipeline.kubeconfig', world.pipelineKubeconfig);
+  const pipeline = await previous.run(kubeconfig, ['--sqs-endpoint', sqs.endpoint]);
+  try {
+    for (const name of Object.keys(TARGETS)) await world.ready('Target', name);
+    await takeStep('before');
+    await eventually(async () => expect(await sqs.workLeft(), 'messages that are queued or in flight').toBe(0));
+    sqs.holdMessages();
+    await takeStep('whileQueuing');
+  } catch (error) {
+    console.error(pipeline.log());
+    throw error;
+  }
+  await pipeline.stop();
+}
+
+beforeAll(async () => {
+  const { endpoint } = cleanUp.use(await startSqsServer());
+  sqs = cleanUp.use(await startSqsProxy(endpoint));
+  await runPreviousRelease();
+  await takeStep('whileStopped');
+  copies.before = await versionsOfCopies();
+
+  expect(await world.cli(['install'])).toMatchObject({ code: 0 });
+  await world.start({ sqsEndpoint: endpoint });
+  await world.settle();
+  await takeStep('afterStart');
+  await world.resync();
+  copies.after = await versionsOfCopies();
+});
+
+afterAll(async () => {
+  await world.stop();
+  await cleanUp.disposeAsync();
+});
