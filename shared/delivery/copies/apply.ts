@@ -1,5 +1,5 @@
 import type { InventoryEntry } from '../../api/delivery.ts';
-import { INSTALLATION_LABEL, MADE_BY_ANNOTATION, type Mark, markOf } from '../../api/marks.ts';
+import { MADE_BY_ANNOTATION, type Mark } from '../../api/marks.ts';
 import { describeRef, type KubeObject, NAMESPACE, refOf } from '../../api/object.ts';
 import { ProblemError, stalled, waiting } from '../../api/outcome.ts';
 import type { PolicySpec } from '../../api/policy.ts';
@@ -11,6 +11,7 @@ import { carryOver, hasSameContent, lastRival, ownedFields, soleOwnership } from
 import { keyedDigest } from '../../support/hash.ts';
 import { sameJson } from '../../support/json.ts';
 import type { DesiredCopy } from './desired-state.ts';
+import { claimOn } from './ownership.ts';
 
 /** One copy, ready to send. */
 export type Copy = Pick<DesiredCopy, 'defaulted' | 'isSource'> &
@@ -88,7 +89,8 @@ async function writeUnseen(cluster: Cluster, copy: Copy, { known, dryRun }: Appl
 async function readThenWrite(cluster: Cluster, copy: Copy, options: ApplyOptions): Promise<Applied> {
   const { known, dryRun } = options;
   const live = await cluster.get(refOf(copy.object));
-  const claim = live ? claimOn(copy, live, known) : 'ours';
+  const identical = live !== undefined && copy.existing === 'AdoptIfIdentical' && isIdentical(copy, live);
+  const claim = live ? claimOn(copy, live, known, identical) : 'ours';
   const sentAlready = known?.sent === copy.digest && known.uid !== undefined;
   if (live && sentAlready && known.uid === live.metadata.uid && known.stored === storedDigest(copy, live)) {
     return { action: 'unchanged', before: live, after: live };
@@ -111,34 +113,6 @@ async function readThenWrite(cluster: Cluster, copy: Copy, options: ApplyOptions
       after: await recreate(cluster, copy, live, { cause: error.message, dryRun }),
     };
   }
-}
-
-/** Throws unless the object is ours, or we were told to take it. */
-function claimOn(copy: Copy, live: KubeObject, known: InventoryEntry | undefined): 'ours' | 'adopt' {
-  const where = `${describeRef(refOf(live))} on ${copy.target}`;
-  const mark = markOf(live);
-  const { installation, policy, source } = copy.mark;
-  if (live.metadata.deletionTimestamp) {
-    throw new ProblemError(waiting('Terminating', `${where} is being deleted; it is made again once it has gone`));
-  }
-  if (mark?.installation === installation && mark.policy === policy && mark.source === source) return 'ours';
-  if (mark) {
-    const owner =
-      mark.installation === installation ? `${mark.policy} (${mark.source})` : 'another kubeferry installation';
-    const fix = `stop one of the two from selecting it, or delete it, or remove its ${INSTALLATION_LABEL} label`;
-    throw new ProblemError(waiting('OwnedElsewhere', `${where} belongs to ${owner} and was left alone; ${fix}`));
-  }
-  if (known?.uid === live.metadata.uid) return 'ours';
-  if (copy.isSource?.(live)) {
-    const message = `${where} is itself a source of this policy and was left alone; copy to another namespace`;
-    throw new ProblemError(waiting('AlreadyExists', message));
-  }
-  const madeByUs = live.metadata.annotations?.[MADE_BY_ANNOTATION] === installation;
-  const identical = copy.existing === 'AdoptIfIdentical' && isIdentical(copy, live);
-  if (madeByUs || identical || copy.existing === 'Overwrite') return 'adopt';
-  const how = copy.existing === 'Refuse' ? 'was not made by kubeferry' : 'has other content';
-  const fix = `delete it, or set spec.existing to ${copy.existing === 'Refuse' ? 'AdoptIfIdentical or ' : ''}Overwrite`;
-  throw new ProblemError(waiting('AlreadyExists', `${where} ${how} and was left alone; ${fix}`));
 }
 
 /** A manifest lacks the server's defaults, so only an object from an API server can be compared exactly. */

@@ -68,7 +68,7 @@ export const BUGS: Record<string, Bug> = {
     symptom: /Ready too soon/,
   },
   "a stranger's object is taken over": {
-    file: 'shared/delivery/copies/apply.ts',
+    file: 'shared/delivery/copies/ownership.ts',
     find: "copy.existing === 'Overwrite') return 'adopt';",
     replace: "true) return 'adopt';",
     args: ['--story', 'sync-namespaces', '--reference'],
