@@ -1,9 +1,10 @@
+import { BlockList, isIP } from 'node:net';
 import { ProblemError, stalled, waiting } from '../../api/outcome.ts';
 import { parseValid } from '../../api/schema.ts';
 import type { Target } from '../../api/target.ts';
 import { VIRTUAL_CLUSTER, type VirtualCluster } from '../../api/virtual-cluster.ts';
 import type { Context } from '../../runtime/context.ts';
-import { parseRanges } from './address-ranges.ts';
+import { InputError } from '../../support/errors.ts';
 import { replacedMessage } from './scope.ts';
 
 function refuse(reason: string, message: string): never {
@@ -73,4 +74,22 @@ async function checkSoleUser(policy: VirtualCluster, aliases: ReadonlySet<string
   if (!competitor) return;
   const message = `VirtualCluster ${competitor.metadata.name} already serves the cluster of Target ${policy.spec.virtual}`;
   refuse('VirtualTargetTaken', `${message}; delete one of the two`);
+}
+
+function familyOf(address: string): 'ipv4' | 'ipv6' {
+  return isIP(address) === 6 ? 'ipv6' : 'ipv4';
+}
+
+/** Returns a test for whether an address lies in one of the ranges. */
+export function parseRanges(ranges: readonly string[]): (address: string) => boolean {
+  const list = new BlockList();
+  for (const range of ranges) {
+    const [, address = '', bits] = /^(.*)\/(\d+)$/.exec(range) ?? [];
+    if (!isIP(address) || Number(bits) > (isIP(address) === 6 ? 128 : 32)) {
+      const message = `spec.endpointRanges: ${JSON.stringify(range)} is not a range; write it like 192.0.2.0/24`;
+      throw new InputError('InvalidSpec', message);
+    }
+    list.addSubnet(address, Number(bits), familyOf(address));
+  }
+  return (address) => isIP(address) !== 0 && list.check(address, familyOf(address));
 }

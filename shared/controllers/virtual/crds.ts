@@ -4,7 +4,8 @@ import type { Cluster } from '../../kube/cluster.ts';
 import { ignoring } from '../../kube/errors.ts';
 import type { Shaped } from './kinds.ts';
 import { pickKeys } from './maps.ts';
-import type { Scope } from './syncer.ts';
+import type { Scope } from './scope.ts';
+import type { Row } from './syncer.ts';
 
 export async function isServed({ discovery }: Cluster, kind: Kind): Promise<boolean> {
   return Boolean(await discovery.resource(kind).catch(ignoring('KindNotServed')));
@@ -28,7 +29,7 @@ export async function copyCrd(
 }
 
 /** Has the virtual cluster serve a kind that the host serves. */
-export async function ensureCrd(scope: Scope, kind: Kind): Promise<Outcome> {
+async function ensureCrd(scope: Scope, kind: Kind): Promise<Outcome> {
   const { virtual, host, spec } = scope;
   const name = `${(await host.discovery.resource(kind)).plural}.${groupOf(kind)}`;
   if (await isServed(virtual, kind)) return [];
@@ -37,4 +38,9 @@ export async function ensureCrd(scope: Scope, kind: Kind): Promise<Outcome> {
     return [waiting('CrdMissing', `${spec.host} has no CRD ${name} to copy; install it on ${spec.virtual}`)];
   const message = `${spec.virtual} does not serve ${kind.kind} in ${kind.apiVersion} yet; see its CRD ${name}`;
   return [waiting('CrdPending', message, state === 'created' ? 1 : undefined)];
+}
+
+/** A syncer that starts only once the virtual cluster serves its kind. */
+export function withCrd(kind: Kind, row: Row): Row {
+  return (plan) => ({ ...row(plan), prepare: (scope) => ensureCrd(scope, kind) });
 }

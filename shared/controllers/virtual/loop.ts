@@ -1,24 +1,22 @@
 import type { Message } from '../../api/message.ts';
 import type { KubeObject } from '../../api/object.ts';
 import type { Outcome } from '../../api/outcome.ts';
-import { failedWith } from '../../kube/errors.ts';
-import { hasEvent, recordEvent } from '../../kube/events.ts';
-import { problemOf } from '../../kube/problem.ts';
+import type { HostKind } from '../../api/virtual-cluster.ts';
 import type { JsonObject } from '../../support/json.ts';
-import { CLUSTER_ID, CONTROLLED_BY, OBJECT_UID, SKIP_BACKSYNC, TOKEN_OF } from './marks.ts';
+import { CLUSTER_ID, controlledElsewhere, OBJECT_UID, SKIP_BACKSYNC, TOKEN_OF } from './marks.ts';
 import { type Content, Pair, type PairKind } from './pair.ts';
 import type { Plan } from './plan.ts';
-import { warnTenant } from './scope.ts';
-import type { Result, Scope, Syncer } from './syncer.ts';
-import { type SyncerWatch, watchAll } from './syncer.ts';
+import { report } from './report.ts';
+import type { Scope } from './scope.ts';
+import { type Result, type Row, type SyncerWatch, watchAll } from './syncer.ts';
 import type { Key } from './translator.ts';
 
-type Step = Promise<Outcome | undefined>;
+/** Returning an outcome ends the reconcile. */
+export type Step = Promise<Outcome | undefined>;
 
-/** How one kind is synced to the host. A simple kind gives `name`, `kind` and `content`. */
+/** How one kind is synced to the host. A simple kind gives `kind` and `content`. */
 export type DownRules<T extends KubeObject = KubeObject> = PairKind &
   Readonly<{
-    name: string;
     clusterScoped?: boolean;
     /** The fields to create the host object with or, when `host` is given, to update on it. None by default. */
     content?(virtual: T, pair: Pair<T>, host?: T): Content | Promise<Content>;
@@ -35,10 +33,12 @@ export type DownRules<T extends KubeObject = KubeObject> = PairKind &
     watchWhole?: boolean;
     /** Whether the deletion of this host object deletes the virtual one too. See `hostDeletionHint`. */
     endsWithHost?(host: T): boolean;
-    watches?: readonly SyncerWatch[];
+    watches?(plan: Plan): readonly SyncerWatch[];
+    /** Other kinds that it creates on the host. */
+    alsoCreates?: readonly HostKind[];
     /** Takes over keys that are not an object to copy. Returns undefined for the others. */
     divert?(scope: Scope, key: Key): Step | undefined;
-    /** Runs once both objects are read. Returning an outcome ends the reconcile. */
+    /** Runs once both objects are read. */
     first?(pair: Pair<T>): Step;
     /** These replace the default creation and update, unless they return undefined. */
     onlyVirtual?(virtual: T, pair: Pair<T>): Step;
@@ -48,26 +48,25 @@ export type DownRules<T extends KubeObject = KubeObject> = PairKind &
   }>;
 
 /** The reconcile loop of every syncer that copies to the host. Events from both sides use the virtual object's key. */
-export function downSyncer<T extends KubeObject>({ translate }: Plan, rules: DownRules<T>): Syncer {
+export function downSyncer<T extends KubeObject>(rules: DownRules<T>): Row {
   const hostKind = { ...rules.kind, ...(rules.clusterScoped && { clusterScoped: true }) };
   const metadataOnly = !rules.watchWhole;
-  return {
-    name: rules.name,
-    hostKinds: [hostKind],
+  return (plan) => ({
+    hostKinds: [hostKind, ...(rules.alsoCreates ?? [])],
     watches: [
       watchAll('virtual', { ...rules.kind, metadataOnly }),
       {
         side: 'host',
-        query: translate.hostQuery(hostKind, metadataOnly),
+        query: plan.translate.hostQuery(hostKind, metadataOnly),
         keys(host, type) {
-          const key = translate.virtualKey(host);
+          const key = plan.translate.virtualKey(host);
           const { [TOKEN_OF]: tokenOf, [OBJECT_UID]: uid } = host.metadata.annotations ?? {};
           const ends = type === 'DELETED' ? rules.endsWithHost?.(host as T) : undefined;
           const hints = ends === undefined ? undefined : [`${ends ? 'ended' : 'lost'}/${uid}`];
           return key && !tokenOf ? [{ ...key, driftOnly: true, hints }] : [];
         },
       },
-      ...(rules.watches ?? []),
+      ...(rules.watches?.(plan) ?? []),
     ],
     async reconcile(scope, key, message) {
       const diverted = await rules.divert?.(scope, key);
@@ -82,7 +81,7 @@ export function downSyncer<T extends KubeObject>({ translate }: Plan, rules: Dow
         return report(scope, pair.virtual, error);
       }
     },
-  };
+  });
 }
 
 /**
@@ -104,11 +103,6 @@ export async function followHostDeletion<T extends KubeObject>(virtual: T, pair:
   return [];
 }
 
-export function controlledElsewhere(object: KubeObject | undefined, controller?: string): boolean {
-  const named = object?.metadata.annotations?.[CONTROLLED_BY];
-  return Boolean(object?.metadata.labels?.[CONTROLLED_BY] || (named && named !== controller));
-}
-
 async function converge<T extends KubeObject>(pair: Pair<T>, rules: DownRules<T>): Result {
   const early = await rules.first?.(pair);
   if (early) return early;
@@ -123,8 +117,10 @@ async function converge<T extends KubeObject>(pair: Pair<T>, rules: DownRules<T>
     // The event of its removal will queue this key again.
     if (pair.host) return [];
   }
-  if (!pair.host) return (await rules.onlyVirtual?.(virtual, pair)) ?? create(virtual, pair, rules);
-  return (await rules.both?.(virtual, pair.host, pair)) ?? syncExisting(virtual, pair.host, pair, rules);
+  if (pair.host) return (await rules.both?.(virtual, pair.host, pair)) ?? syncExisting(virtual, pair.host, pair, rules);
+  const handled = await rules.onlyVirtual?.(virtual, pair);
+  if (handled || virtual.metadata.deletionTimestamp) return handled;
+  await pair.createHost(virtual, (await rules.content?.(virtual, pair)) ?? {});
 }
 
 function isCopyOfEarlierUid<T extends KubeObject>(host: T, virtual: T, { policy }: Plan, rules: DownRules<T>): boolean {
@@ -133,35 +129,9 @@ function isCopyOfEarlierUid<T extends KubeObject>(host: T, virtual: T, { policy 
   return uid !== virtual.metadata.uid && !rules.survivesRecreation && !restored;
 }
 
-async function create<T extends KubeObject>(virtual: T, pair: Pair<T>, rules: DownRules<T>): Result {
-  if (!virtual.metadata.deletionTimestamp) await pair.createHost(virtual, (await rules.content?.(virtual, pair)) ?? {});
-}
-
 async function syncExisting<T extends KubeObject>(read: T, host: T, pair: Pair<T>, rules: DownRules<T>): Result {
   let virtual = pair.virtual ?? read;
   if (rules.up) virtual = await pair.updateVirtual(virtual, await rules.up(virtual, host, pair));
   if (rules.statusUp) virtual = await pair.updateVirtual(virtual, { status: host.status }, 'status');
   await pair.updateHost(virtual, host, (await rules.content?.(virtual, pair, host)) ?? {});
-}
-
-const NAME_PROBLEMS = ['NameCollision', 'NameTaken'];
-
-/** Records a lasting problem as an Event on the virtual object, and rethrows a transient one. */
-export async function report(scope: Scope, virtual: KubeObject, error: unknown): Promise<Outcome> {
-  const problem = problemOf(error);
-  const { kind, reason, message, recheckSeconds } = problem;
-  if (kind === 'error' || kind === 'parked') throw error;
-  if (recheckSeconds !== undefined || reason === 'Throttled') return [problem];
-  const clash = NAME_PROBLEMS.includes(reason);
-  await warnTenant(scope, virtual, { reason: clash ? reason : 'SyncError', message });
-  const lacksPermission = failedWith(error, 'Forbidden') && error.missingPermission !== undefined;
-  const forAdministrators = clash || lacksPermission || reason === 'VirtualClusterReplaced';
-  const { hub, log } = scope.context;
-  // A tenant's own mistakes would fill the dead-letter queue, and so would a dead letter on every reconcile.
-  const known = !lacksPermission || (await hasEvent(hub, scope.policy, { reason, message }));
-  if (forAdministrators) await recordEvent(hub, scope.policy, { reason, message, once: true }, log);
-  const since = Date.parse(virtual.metadata.creationTimestamp ?? '') || undefined;
-  // The host also answers 403 for transient causes, such as a ServiceAccount that it has not created yet.
-  if (reason === 'Forbidden' && !lacksPermission) return [{ ...problem, kind: 'waiting', since }];
-  return [{ ...problem, known, since }];
 }

@@ -1,4 +1,4 @@
-import type { Labels } from '../../api/object.ts';
+import type { KubeObject, Labels } from '../../api/object.ts';
 import type { JsonObject } from '../../support/json.ts';
 
 export function mapKeys(map: Labels, change: (key: string) => string): Labels {
@@ -12,6 +12,15 @@ export function pickKeys<T>(map: Readonly<Record<string, T>>, keep: (key: string
 /** An absent field comes back as undefined, so that spreading the result clears it. */
 export function fieldsOf(object: object, names: readonly string[]): JsonObject {
   return Object.fromEntries(names.map((name) => [name, (object as JsonObject)[name]]));
+}
+
+/** All but an object's identity and status. A field that only `current` has comes back as undefined. */
+export function contentOf(source: KubeObject, current?: KubeObject): JsonObject {
+  const names = Object.keys({ ...current, ...source });
+  return fieldsOf(
+    source,
+    names.filter((name) => !['apiVersion', 'kind', 'metadata', 'status'].includes(name)),
+  );
 }
 
 /** A three-way merge. `tracked` lists, one to a line, the keys that came from the source last time. */

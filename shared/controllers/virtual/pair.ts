@@ -5,8 +5,7 @@ import { deleteObject, updateIfChanged } from '../../kube/writes.ts';
 import type { JsonObject } from '../../support/json.ts';
 import { mergeTracked, pickKeys } from './maps.ts';
 import { CLUSTER_ID, CONTROLLED_BY, isReserved, MANAGED_LABELS, TOKEN_OF } from './marks.ts';
-import { createOnHost, deleteOnHost, hostOwners } from './scope.ts';
-import type { Scope } from './syncer.ts';
+import { createOnHost, deleteOnHost, hostOwners, type Scope } from './scope.ts';
 import type { Key } from './translator.ts';
 
 /** Top-level fields for a host object, and any labels and annotations beyond the translated ones. */

@@ -7,13 +7,12 @@ import type { Context } from '../../runtime/context.ts';
 import type { ReconcileRequest, Stored } from '../../runtime/resource-reconciler.ts';
 import type { ReconcileResult } from '../../runtime/resource-status.ts';
 import { checkSettings, checkTargets } from './checks.ts';
-import { buildSyncers, connect } from './connect.ts';
 import { isServed } from './crds.ts';
 import { planOf } from './plan.ts';
 import { removeFromHost } from './removal.ts';
-import { controlService } from './scope.ts';
+import { controlService, type Scope } from './scope.ts';
 import { CSI_KINDS, resolveSyncers } from './sync-list.ts';
-import type { Scope } from './syncer.ts';
+import { buildSyncers, connect } from './syncers/index.ts';
 
 type Result = ReconcileResult<VirtualClusterStatus>;
 

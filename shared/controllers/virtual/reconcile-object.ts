@@ -6,9 +6,10 @@ import { VIRTUAL_CLUSTER } from '../../api/virtual-cluster.ts';
 import { notReady } from '../../fleet/fleet.ts';
 import { failedWith } from '../../kube/errors.ts';
 import type { Context } from '../../runtime/context.ts';
-import { connect } from './connect.ts';
 import { acceptedPlan } from './plan.ts';
-import { type Scope, type Syncer, syncerMessage, type Trigger } from './syncer.ts';
+import type { Scope } from './scope.ts';
+import { type Syncer, syncerMessage, type Trigger } from './syncer.ts';
+import { connect } from './syncers/index.ts';
 
 /** Reconciles one key of one syncer. A key that is dropped here is queued again by the list when syncing restarts. */
 export async function reconcileObject(message: Message, context: Context): Promise<Outcome> {

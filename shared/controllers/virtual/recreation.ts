@@ -3,6 +3,7 @@ import { type KubeObject, refOf } from '../../api/object.ts';
 import { type Outcome, waiting } from '../../api/outcome.ts';
 import { failedWith, ignoring } from '../../kube/errors.ts';
 import { updateIfChanged } from '../../kube/writes.ts';
+import type { Step } from './loop.ts';
 import { OBJECT_UID } from './marks.ts';
 import type { Pair } from './pair.ts';
 import { forceDeleteVirtual } from './scope.ts';
@@ -36,16 +37,16 @@ export async function recreateVirtual<T extends KubeObject>(
   pair: Pair<T>,
   host: T,
   replacement: Omit<Intent, 'uid' | 'resourceVersion'>,
-): Promise<Outcome | undefined> {
+): Promise<Outcome> {
   const { uid = '', resourceVersion } = pair.virtual?.metadata ?? {};
   const intent: Intent = { ...replacement, uid, resourceVersion };
   const annotations = { ...host.metadata.annotations, [RECREATING]: JSON.stringify({ v: 1, ...intent }) };
   pair.host = await updateIfChanged(pair.scope.host, host, { metadata: { annotations } });
-  return resumeRecreation(pair);
+  return (await resumeRecreation(pair)) ?? [];
 }
 
 /** Carries out a stored intent, from wherever an earlier reconcile stopped. */
-export async function resumeRecreation<T extends KubeObject>(pair: Pair<T>): Promise<Outcome | undefined> {
+export async function resumeRecreation<T extends KubeObject>(pair: Pair<T>): Step {
   const { host, scope } = pair;
   const { [RECREATING]: stored, ...annotations } = host?.metadata.annotations ?? {};
   if (!host || !stored) return undefined;

@@ -1,11 +1,10 @@
-import { describeRef, type Kind, type KubeObject, type ObjectRef } from '../../api/object.ts';
+import { describeRef, type Kind, type KubeObject } from '../../api/object.ts';
 import { ProblemError } from '../../api/outcome.ts';
-import { isImported } from './import-marks.ts';
-import { SKIP_TRANSLATE, TOKEN_OF } from './marks.ts';
+import { isImported, SKIP_TRANSLATE, TOKEN_OF } from './marks.ts';
 import { isName } from './names.ts';
 import { nameTaken } from './pair.ts';
 import { type Plan, requireAllowance } from './plan.ts';
-import type { Scope } from './syncer.ts';
+import { hostMetadata, type Scope } from './scope.ts';
 
 /** A reference from one object to another. */
 export type Reference = Kind & Readonly<{ namespace: string; name: string }>;
@@ -25,10 +24,6 @@ export function collectReferences(walk: (rename: Rename) => unknown): Reference[
     return reference.name;
   });
   return [...found.values()];
-}
-
-export function hostMetadata(scope: Scope, ref: ObjectRef): Promise<KubeObject | undefined> {
-  return scope.once(`host/${describeRef(ref)}`, () => scope.host.get(ref, { metadataOnly: true }));
 }
 
 /** The host makes this account itself, in each namespace that we make. */

@@ -1,13 +1,36 @@
-import { type Kind, type KubeObject, NAMESPACE, type OwnerReference, refOf } from '../../api/object.ts';
+import {
+  describeRef,
+  type Kind,
+  type KubeObject,
+  NAMESPACE,
+  type ObjectRef,
+  type OwnerReference,
+  refOf,
+} from '../../api/object.ts';
 import { ProblemError, stalled, waiting } from '../../api/outcome.ts';
 import { VIRTUAL_CLUSTER } from '../../api/virtual-cluster.ts';
 import { clusterIdOf } from '../../fleet/installation.ts';
+import type { Cluster, Query } from '../../kube/cluster.ts';
 import { ignoring } from '../../kube/errors.ts';
 import { type Notice, recordEvent } from '../../kube/events.ts';
-import { deleteObject } from '../../kube/writes.ts';
+import { deleteObject, updateIfChanged } from '../../kube/writes.ts';
+import type { Context } from '../../runtime/context.ts';
+import type { JsonObject } from '../../support/json.ts';
 import { SERVICE } from './kinds.ts';
-import type { Scope } from './syncer.ts';
+import type { Plan } from './plan.ts';
+import type { Syncer } from './syncer.ts';
 import type { Key } from './translator.ts';
+
+/** What a syncer has while it works on one key. */
+export type Scope = Plan &
+  Readonly<{
+    virtual: Cluster;
+    host: Cluster;
+    context: Context;
+    activeSyncers: readonly Syncer[];
+    /** Shares a read among this VirtualCluster's keys in one batch. */
+    once<T>(name: string, read: () => Promise<T>): Promise<T>;
+  }>;
 
 /** Undefined when none is configured. Throws a waiting problem if the configured one is missing. */
 export async function controlService<T extends KubeObject = KubeObject>(scope: Scope): Promise<T | undefined> {
@@ -88,4 +111,34 @@ export async function getHostCopy<T extends KubeObject>(
 ): Promise<T | undefined> {
   const copy = await scope.host.get<T>(scope.translate.hostRef(kind, key), { metadataOnly });
   return copy && scope.translate.isCopyOf(copy, key) ? copy : undefined;
+}
+
+export function hostMetadata(scope: Scope, ref: ObjectRef): Promise<KubeObject | undefined> {
+  return scope.once(`host/${describeRef(ref)}`, () => scope.host.get(ref, { metadataOnly: true }));
+}
+
+/** Where many objects match, one of the first few usually does. */
+const FIRST_PAGE_ITEMS = 5;
+
+/** Whether any object matches. It reads a few first, so that its cost seldom grows with their number. */
+export async function anyMatch<T extends KubeObject>(
+  cluster: Cluster,
+  query: Query,
+  matches: (object: T) => boolean,
+  listAll = (): Promise<T[]> => cluster.list<T>(query),
+): Promise<boolean> {
+  const first = await cluster.pages<T>(query, FIRST_PAGE_ITEMS).next();
+  return (!first.done && first.value.items.some(matches)) || (await listAll()).some(matches);
+}
+
+/** The changes that give `current` the fields of `desired`. Other labels and annotations stay. */
+export function changesTo(current: KubeObject, { metadata, ...fields }: KubeObject): JsonObject {
+  const labels = { ...current.metadata.labels, ...metadata.labels };
+  const annotations = { ...current.metadata.annotations, ...metadata.annotations };
+  return { ...fields, metadata: { labels, annotations } };
+}
+
+export async function createOrUpdate(cluster: Cluster, desired: KubeObject): Promise<void> {
+  const current = await cluster.get(refOf(desired));
+  await (current ? updateIfChanged(cluster, current, changesTo(current, desired)) : cluster.create(desired));
 }

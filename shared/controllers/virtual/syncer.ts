@@ -3,25 +3,14 @@ import type { KubeObject, ObjectRef } from '../../api/object.ts';
 import type { Outcome } from '../../api/outcome.ts';
 import { fieldEquals } from '../../api/selector.ts';
 import type { HostKind } from '../../api/virtual-cluster.ts';
-import type { Cluster, Query } from '../../kube/cluster.ts';
-import type { Context } from '../../runtime/context.ts';
+import type { Query } from '../../kube/cluster.ts';
 import type { Emission } from '../../watch/watch.ts';
 import type { Plan } from './plan.ts';
+import type { Scope } from './scope.ts';
 import { type Key, keyOf } from './translator.ts';
 
 export const POLICY_CONTROLLER = 'virtual-cluster';
 export const OBJECT_CONTROLLER = 'virtual-object';
-
-/** What a syncer has while it works on one key. */
-export type Scope = Plan &
-  Readonly<{
-    virtual: Cluster;
-    host: Cluster;
-    context: Context;
-    activeSyncers: readonly Syncer[];
-    /** Shares a read among this VirtualCluster's keys in one batch. */
-    once<T>(name: string, read: () => Promise<T>): Promise<T>;
-  }>;
 
 /** A key to queue. Its name must not be empty, and neither field may hold "/". */
 export type Trigger = Key & Pick<Emission, 'hints' | 'driftOnly' | 'debounce'>;
@@ -60,6 +49,9 @@ export type Syncer = Readonly<{
   /** Throws an InputError to keep a virtual pod, or a change to one, off the host. */
   admitPod?(pod: KubeObject, scope: Scope): void | Promise<void>;
 }>;
+
+/** A row of the table in syncers/index.ts, whose key is the syncer's name. */
+export type Row = (plan: Plan) => Omit<Syncer, 'name'>;
 
 export function policyMessage(name: string): Message {
   return { controller: POLICY_CONTROLLER, key: name };

@@ -1,12 +1,11 @@
 import type { V1ObjectReference } from '@kubernetes/client-node';
 import type { Kind, KubeObject } from '../../api/object.ts';
-import { controlledElsewhere, type DownRules, downSyncer } from './loop.ts';
-import { OWNER_MARK } from './marks.ts';
+import { type DownRules, downSyncer } from './loop.ts';
+import { controlledElsewhere, OWNER_MARK } from './marks.ts';
 import { isName } from './names.ts';
 import type { Plan } from './plan.ts';
-import { hostMetadata } from './references.ts';
-import { forceDeleteVirtual } from './scope.ts';
-import type { Scope, Syncer } from './syncer.ts';
+import { forceDeleteVirtual, hostMetadata, type Scope } from './scope.ts';
+import type { Row, SyncerWatch } from './syncer.ts';
 import { type Key, keyOf } from './translator.ts';
 
 /** A cluster-scoped kind that is bound to a namespaced one and that either side may create, such as a volume. */
@@ -76,34 +75,33 @@ type Up<T> = (scope: Scope, host: T, userRef: V1ObjectReference, virtual: T | un
 
 /** Objects that the tenant made go `down`. Those that the host made come `up`, under their own name. */
 export function twoWaySyncer<T extends KubeObject>(
-  plan: Plan,
   bound: BoundKind<T>,
   up: Up<T>,
   down: Omit<DownRules<T>, 'kind'>,
-): Syncer {
-  const { translate } = plan;
-  const syncer = downSyncer<T>(plan, { ...down, kind: bound.kind, clusterScoped: true });
-  const mayServeUs = (host: KubeObject): boolean => {
+): Row {
+  const mayServeUs = (host: KubeObject, { translate }: Plan): boolean => {
     const { namespace, name = '' } = bound.userRef(host as T) ?? {};
     return (
       !host.metadata.annotations?.[OWNER_MARK] && translate.coversNamespace(namespace) && translate.coversName(name)
     );
   };
-  return {
-    ...syncer,
-    watches: [
-      ...syncer.watches,
-      { side: 'host', query: bound.kind, keys: (host) => (mayServeUs(host) ? [keyOf(host)] : []) },
-    ],
-    async reconcile(scope, key, message) {
+  const watches = (plan: Plan): SyncerWatch[] => [
+    ...(down.watches?.(plan) ?? []),
+    { side: 'host', query: bound.kind, keys: (host) => (mayServeUs(host, plan) ? [keyOf(host)] : []) },
+  ];
+  return downSyncer<T>({
+    ...down,
+    kind: bound.kind,
+    clusterScoped: true,
+    watches,
+    async divert(scope, key) {
       const virtual = await scope.virtual.get<T>({ ...bound.kind, name: key.name });
       if (controlledElsewhere(virtual)) return [];
-      if (virtual && !virtual.metadata.annotations?.[bound.hostNameAnnotation])
-        return syncer.reconcile(scope, key, message);
+      if (virtual && !virtual.metadata.annotations?.[bound.hostNameAnnotation]) return undefined;
       const found = await findHostCreated(scope, bound, key.name, virtual);
       if (found) await up(scope, found.host, await virtualUserRef(scope, bound, found.user, virtual), virtual);
       else if (virtual) await forceDeleteVirtual(scope, virtual);
-      return found || virtual ? [] : syncer.reconcile(scope, key, message);
+      return found || virtual ? [] : undefined;
     },
-  };
+  });
 }

@@ -1,6 +1,6 @@
 import * as fc from 'fast-check';
 import { beforeAll, describe, expect, test } from 'vitest';
-import { violationsOf } from '../../../shared/controllers/virtual/extras/pod-security/standards.ts';
+import { violationsOf } from '../../../shared/controllers/virtual/extras/pod-security.ts';
 import { aPod } from '../../support/objects.ts';
 import { podsForAdmission } from '../../support/pod-arbitraries.ts';
 import { configure, expectQuiet, host, virtual, world } from './setup.ts';

@@ -3,8 +3,7 @@ import type { V1NodeStatus } from '@kubernetes/client-node';
 import { CONFIG_MAP, type KubeObject } from '../../../api/object.ts';
 import { valueAt } from '../../../support/json.ts';
 import { NODE } from '../kinds.ts';
-import type { Syncer } from '../syncer.ts';
-import { watchOne } from '../syncer.ts';
+import { type Syncer, watchOne } from '../syncer.ts';
 
 const KEY = { namespace: 'kube-system', name: 'coredns' };
 const COREDNS = { ...CONFIG_MAP, ...KEY };

@@ -2,23 +2,22 @@ import { fieldEquals, matchesSelector } from '../../../api/selector.ts';
 import type { Query } from '../../../kube/cluster.ts';
 import { deleteObject } from '../../../kube/writes.ts';
 import { NODE, type Node, POD, type Pod, SERVICE } from '../kinds.ts';
-import { anyMatch } from '../lookup.ts';
-import { controlledElsewhere } from '../loop.ts';
+import { controlledElsewhere } from '../marks.ts';
 import { isName } from '../names.ts';
 import type { Plan } from '../plan.ts';
 import { OWNER_SET_KIND, ownerSetKind } from '../pods/metadata.ts';
 import { enforcedSelector } from '../pods/placement.ts';
 import { isFinished } from '../pods/status.ts';
-import { type Scope, type Side, type Syncer, type SyncerWatch, syncerMessage, watchAll } from '../syncer.ts';
+import { anyMatch, type Scope } from '../scope.ts';
+import { type Row, type Side, type SyncerWatch, syncerMessage, watchAll } from '../syncer.ts';
 import type { Key } from '../translator.ts';
-import { NODE_LABEL, removeNodeService } from './addresses.ts';
-import { writeFakeNode } from './fake.ts';
+import { NODE_LABEL, removeNodeService, writeFakeNode } from './fake.ts';
 import { writeRealNode } from './real.ts';
 
 /** A busy node's pods come and go in bursts, and each check for remaining pods costs a list. */
 const POD_DEBOUNCE = { quietMs: 100, maxMs: 1000 };
 
-export function nodes(plan: Plan): Syncer {
+export function nodes(plan: Plan): ReturnType<Row> {
   const { translate, spec, syncers } = plan;
   const real = syncers.has('nodes');
   const watches: SyncerWatch[] = [
@@ -35,12 +34,7 @@ export function nodes(plan: Plan): Syncer {
       keys: ({ metadata }) => [metadata.annotations?.[NODE_LABEL]].filter(isName).map((name) => ({ name })),
     });
   }
-  return {
-    name: real ? 'nodes' : 'fake-nodes',
-    watches,
-    hostKinds: spec.nodes?.fakeKubeletIPs ? [SERVICE] : [],
-    reconcile,
-  };
+  return { watches, hostKinds: spec.nodes?.fakeKubeletIPs ? [SERVICE] : [], reconcile };
 }
 
 function podWatch(side: Side, query: Query): SyncerWatch {

@@ -7,10 +7,9 @@ import { mergeTracked } from '../maps.ts';
 import { MANAGED_ANNOTATIONS, MANAGED_LABELS, vcluster } from '../marks.ts';
 import { enforcedTolerations } from '../pods/placement.ts';
 import { isFinished } from '../pods/status.ts';
-import type { Scope } from '../syncer.ts';
-import { fakeAddresses, KUBELET_PORT } from './addresses.ts';
+import type { Scope } from '../scope.ts';
 import { roomLeft } from './allocatable.ts';
-import { NOT_READY } from './fake.ts';
+import { fakeAddresses, KUBELET_PORT, NOT_READY } from './fake.ts';
 
 /** The host's taints as last seen, so that one the host lifts can be told from one the tenant added. */
 const ORIGINAL_TAINTS = vcluster('original-taints');

@@ -1,7 +1,7 @@
 import type { V1Container } from '@kubernetes/client-node';
 import type { Pod } from '../kinds.ts';
 import { requireAllowance } from '../plan.ts';
-import type { Scope } from '../syncer.ts';
+import type { Scope } from '../scope.ts';
 import { allContainers } from './references.ts';
 
 /** The runtimes' default set, and those that applications often add for their own processes and network. */

@@ -8,7 +8,8 @@ import { downSyncer, hostDeletionHint } from '../loop.ts';
 import { TOKEN_OF } from '../marks.ts';
 import type { Pair } from '../pair.ts';
 import type { Plan } from '../plan.ts';
-import { type Scope, type Syncer, type SyncerWatch, syncerMessage } from '../syncer.ts';
+import type { Scope } from '../scope.ts';
+import { type SyncerWatch, syncerMessage } from '../syncer.ts';
 import { keyOf } from '../translator.ts';
 import { SAFE_TO_EVICT } from './metadata.ts';
 import { startPod } from './start.ts';
@@ -21,22 +22,19 @@ const DEFAULT_GRACE_SECONDS = 30;
 /** On a virtual pod whose host pod has been given a node. It holds the uid, so that a copy of the pod starts afresh. */
 const PLACED = `${GROUP}/placed`;
 
-export function pods(plan: Plan): Syncer {
-  const syncer = downSyncer<Pod>(plan, {
-    name: 'pods',
-    kind: POD,
-    excludedAnnotations: [SAFE_TO_EVICT],
-    watchWhole: true,
-    watches: podWatches(plan),
-    divert: (scope, { namespace, name }) => (namespace ? undefined : queuePodsIn(name, scope)),
-    endsWithHost: ({ status }) => Boolean(status?.startTime),
-    onlyVirtual: (virtual, pair) => (hasRun(virtual, pair) ? finish(virtual, pair) : startPod(virtual, pair)),
-    both,
-    // A pod that is still stopping may need its token.
-    virtualGone: async ({ host, key, scope }) => (host ? undefined : removeTokens(key, scope)),
-  });
-  return { ...syncer, hostKinds: [POD, SECRET] };
-}
+export const pods = downSyncer<Pod>({
+  kind: POD,
+  excludedAnnotations: [SAFE_TO_EVICT],
+  watchWhole: true,
+  watches: podWatches,
+  alsoCreates: [SECRET],
+  divert: (scope, { namespace, name }) => (namespace ? undefined : queuePodsIn(name, scope)),
+  endsWithHost: ({ status }) => Boolean(status?.startTime),
+  onlyVirtual: (virtual, pair) => (hasRun(virtual, pair) ? finish(virtual, pair) : startPod(virtual, pair)),
+  both,
+  // A pod that is still stopping may need its token.
+  virtualGone: async ({ host, key, scope }) => (host ? undefined : removeTokens(key, scope)),
+});
 
 function podWatches({ translate }: Plan): SyncerWatch[] {
   return [

@@ -1,9 +1,7 @@
 import { ProblemError, waiting } from '../../../api/outcome.ts';
 import { type Pod, SERVICE, type Service } from '../kinds.ts';
-import { controlledElsewhere } from '../loop.ts';
-import { NAMESPACE_LABEL } from '../marks.ts';
-import { controlService, getHostCopy } from '../scope.ts';
-import type { Scope } from '../syncer.ts';
+import { controlledElsewhere, NAMESPACE_LABEL } from '../marks.ts';
+import { controlService, getHostCopy, type Scope } from '../scope.ts';
 import type { Link } from './environment.ts';
 import { usesClusterDns } from './network.ts';
 

@@ -2,8 +2,8 @@ import { describeRef, type KubeObject, type ObjectRef } from '../../../api/objec
 import { type Outcome, ProblemError, waiting } from '../../../api/outcome.ts';
 import { NODE, type Pod, PRIORITY_CLASS, SERVICE_ACCOUNT } from '../kinds.ts';
 import type { Pair } from '../pair.ts';
-import { hostMetadata, isHostDefaultAccount, type Reference, requireOwnReferences } from '../references.ts';
-import { virtualNamespace, warnTenant } from '../scope.ts';
+import { isHostDefaultAccount, type Reference, requireOwnReferences } from '../references.ts';
+import { hostMetadata, virtualNamespace, warnTenant } from '../scope.ts';
 import { admit } from './admission.ts';
 import { identityAnnotations, podMetadata } from './metadata.ts';
 import { HOSTS_REWRITTEN } from './network.ts';

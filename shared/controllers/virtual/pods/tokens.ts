@@ -8,8 +8,7 @@ import { POD, type Pod, SERVICE_ACCOUNT } from '../kinds.ts';
 import { OBJECT_UID, SKIP_BACKSYNC, TOKEN_OF } from '../marks.ts';
 import { nameTaken } from '../pair.ts';
 import type { Plan } from '../plan.ts';
-import { createOnHost, deleteOnHost, hostOwners } from '../scope.ts';
-import type { Scope } from '../syncer.ts';
+import { createOnHost, deleteOnHost, hostOwners, type Scope } from '../scope.ts';
 import { type Key, keyOf } from '../translator.ts';
 import { clusterDomain } from './network.ts';
 

@@ -1,13 +1,17 @@
 import { randomUUID } from 'node:crypto';
-import { describeRef, refOf } from '../../../api/object.ts';
+import { isIPv6 } from 'node:net';
+import type { V1EndpointSubset } from '@kubernetes/client-node';
+import { describeRef, type KubeObject, refOf } from '../../../api/object.ts';
 import { type Outcome, waiting } from '../../../api/outcome.ts';
 import { ignoring } from '../../../kube/errors.ts';
-import { deleteObject, updateIfChanged } from '../../../kube/writes.ts';
-import { SERVICE, type Service } from '../kinds.ts';
+import { deleteForReplacement, deleteObject, updateIfChanged } from '../../../kube/writes.ts';
+import { ENDPOINT_SLICE, ENDPOINTS, type Endpoints, SERVICE, type Service } from '../kinds.ts';
 import { fieldsOf } from '../maps.ts';
+import type { Plan } from '../plan.ts';
 import { addressOf } from '../pods/service-addresses.ts';
-import { controlService } from '../scope.ts';
-import type { Scope } from '../syncer.ts';
+import { controlService, createOrUpdate, type Scope } from '../scope.ts';
+import { type Syncer, watchOne } from '../syncer.ts';
+import { portableSubsets } from './endpoints.ts';
 
 export const API_SERVICE = { namespace: 'default', name: 'kubernetes' };
 export const ADDRESS_FIELDS = ['clusterIP', 'clusterIPs', 'ipFamilies', 'ipFamilyPolicy'];
@@ -49,4 +53,46 @@ export async function whyAddressUnavailable(
   if (!inRange) return "it is outside the virtual cluster's service range; give both clusters the same range";
   const holder = (await virtual.list<Service>(SERVICE)).find(({ spec }) => spec.clusterIP === clusterIP);
   return holder && `${describeRef(refOf(holder))} has it`;
+}
+
+/** Points the virtual `default/kubernetes` at whatever is behind the control Service. */
+export function defaultEndpoint({ spec }: Plan, controlService: string): Syncer {
+  const source = { ...ENDPOINTS, namespace: spec.namespace, name: controlService };
+  return {
+    name: 'default-endpoint',
+    watches: [
+      watchOne('host', source, API_SERVICE),
+      watchOne('virtual', { ...ENDPOINTS, ...API_SERVICE }, API_SERVICE),
+      watchOne('virtual', { ...ENDPOINT_SLICE, ...API_SERVICE }, API_SERVICE),
+    ],
+    async reconcile({ host, virtual }) {
+      const endpoints = await host.get<Endpoints>(source);
+      if (!endpoints) return;
+      const subsets = portableSubsets(endpoints)
+        .map((subset) => ({ ...subset, ports: subset.ports?.filter(({ name }) => name === 'https') }))
+        .filter(({ ports }) => ports?.length);
+      const labels = { 'endpointslice.kubernetes.io/skip-mirror': 'true' };
+      await createOrUpdate(virtual, { ...ENDPOINTS, metadata: { ...API_SERVICE, labels }, subsets });
+
+      const slice = sliceOf(subsets[0]);
+      const current = await virtual.get(refOf(slice));
+      // The address type cannot be changed in place.
+      if (current && current.addressType !== slice.addressType) await deleteForReplacement(virtual, current, slice);
+      await createOrUpdate(virtual, slice);
+    },
+  };
+}
+
+function sliceOf({ addresses = [], notReadyAddresses = [], ports }: V1EndpointSubset = {}): KubeObject {
+  const all = [...addresses, ...notReadyAddresses];
+  const ipv6 = all.length > 0 && all.every(({ ip }) => isIPv6(ip));
+  return {
+    ...ENDPOINT_SLICE,
+    metadata: { ...API_SERVICE, labels: { 'kubernetes.io/service-name': API_SERVICE.name } },
+    addressType: ipv6 ? 'IPv6' : 'IPv4',
+    ports,
+    endpoints: all
+      .filter(({ ip }) => isIPv6(ip) === ipv6)
+      .map((address) => ({ addresses: [address.ip], conditions: { ready: addresses.includes(address) } })),
+  };
 }

@@ -1,17 +1,15 @@
 import type { V1TypedObjectReference } from '@kubernetes/client-node';
-import type { Outcome } from '../../../api/outcome.ts';
 import { InputError } from '../../../support/errors.ts';
 import { CLAIM, type Claim, SNAPSHOT, STORAGE_CLASS, VOLUME } from '../kinds.ts';
-import { downSyncer, followHostDeletion } from '../loop.ts';
+import { downSyncer, followHostDeletion, type Step } from '../loop.ts';
 import { pickKeys } from '../maps.ts';
 import { OBJECT_UID } from '../marks.ts';
 import { isTranslatedClass } from '../names.ts';
 import type { Content, Pair } from '../pair.ts';
-import { type Plan, requireAllowance } from '../plan.ts';
+import { requireAllowance } from '../plan.ts';
 import { creatable, recreateVirtual, resumeRecreation } from '../recreation.ts';
-import { hostMetadata, requireOwnReferences, skipsTranslation } from '../references.ts';
-import { warnTenant } from '../scope.ts';
-import type { Syncer } from '../syncer.ts';
+import { requireOwnReferences, skipsTranslation } from '../references.ts';
+import { hostMetadata, warnTenant } from '../scope.ts';
 import { findHostName } from '../two-way.ts';
 import { VOLUMES } from './volumes.ts';
 
@@ -25,28 +23,25 @@ const BINDING_ANNOTATIONS = [
   'volume.kubernetes.io/storage-provisioner',
 ];
 
-export function claims(plan: Plan): Syncer {
-  return downSyncer<Claim>(plan, {
-    name: 'persistentvolumeclaims',
-    kind: CLAIM,
-    excludedAnnotations: [...BINDING_ANNOTATIONS, BETA_CLASS],
-    survivesRecreation: true,
-    watchWhole: true,
-    statusUp: true,
-    first: resumeRecreation,
-    endsWithHost: () => true,
-    onlyVirtual: async (virtual, pair) =>
-      virtual.metadata.deletionTimestamp ? [] : followHostDeletion(virtual, pair, virtual.status?.phase === 'Bound'),
-    both,
-    content(virtual, pair, host) {
-      if (!host) return newClaim(virtual, pair);
-      const requests = { ...host.spec.resources?.requests, storage: virtual.spec.resources?.requests?.storage };
-      return { spec: { ...host.spec, resources: { ...host.spec.resources, requests } } };
-    },
-  });
-}
+export const claims = downSyncer<Claim>({
+  kind: CLAIM,
+  excludedAnnotations: [...BINDING_ANNOTATIONS, BETA_CLASS],
+  survivesRecreation: true,
+  watchWhole: true,
+  statusUp: true,
+  first: resumeRecreation,
+  endsWithHost: () => true,
+  onlyVirtual: async (virtual, pair) =>
+    virtual.metadata.deletionTimestamp ? [] : followHostDeletion(virtual, pair, virtual.status?.phase === 'Bound'),
+  both,
+  content(virtual, pair, host) {
+    if (!host) return newClaim(virtual, pair);
+    const requests = { ...host.spec.resources?.requests, storage: virtual.spec.resources?.requests?.storage };
+    return { spec: { ...host.spec, resources: { ...host.spec.resources, requests } } };
+  },
+});
 
-async function both(virtual: Claim, host: Claim, pair: Pair<Claim>): Promise<Outcome | undefined> {
+async function both(virtual: Claim, host: Claim, pair: Pair<Claim>): Step {
   if (virtual.metadata.deletionTimestamp) {
     await pair.deleteHost();
     return [];
@@ -61,11 +56,7 @@ async function both(virtual: Claim, host: Claim, pair: Pair<Claim>): Promise<Out
     const message = `the host bound this claim to volume ${volumeName}, so it is being replaced with one that says so`;
     await warnTenant(pair.scope, virtual, { reason: 'VolumeNameDiffers', message });
     const object = creatable({ ...virtual, spec: { ...virtual.spec, volumeName } });
-    return recreateVirtual(pair, host, {
-      object,
-      fallback: creatable(virtual),
-      companions: [],
-    });
+    return recreateVirtual(pair, host, { object, fallback: creatable(virtual), companions: [] });
   }
   const bound = pickKeys(host.metadata.annotations ?? {}, (key) => BINDING_ANNOTATIONS.includes(key));
   const annotations = { ...virtual.metadata.annotations, ...bound };

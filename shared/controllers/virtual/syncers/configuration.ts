@@ -1,15 +1,16 @@
 import { CONFIG_MAP, type Kind, type KubeObject, SECRET } from '../../../api/object.ts';
+import type { VirtualClusterSpec } from '../../../api/virtual-cluster.ts';
 import { shortHash } from '../../../support/hash.ts';
 import { INGRESS, POD, type Pod } from '../kinds.ts';
-import { anyMatch } from '../lookup.ts';
 import { type DownRules, downSyncer } from '../loop.ts';
-import { fieldsOf } from '../maps.ts';
+import { contentOf } from '../maps.ts';
 import { OBJECT_UID, vcluster } from '../marks.ts';
 import type { Pair } from '../pair.ts';
 import type { Plan } from '../plan.ts';
 import { podReferences } from '../pods/references.ts';
 import type { Reference } from '../references.ts';
-import { RESYNC, type Syncer, type SyncerWatch } from '../syncer.ts';
+import { anyMatch } from '../scope.ts';
+import { RESYNC, type Row, type SyncerWatch } from '../syncer.ts';
 import { type Ingress, ingressReferences } from './ingresses.ts';
 
 const FORCE_SYNC = vcluster('force-sync');
@@ -17,35 +18,24 @@ const FORCE_SYNC = vcluster('force-sync');
 /** Pods go in bursts, and each check for a remaining user costs a list. */
 const RELEASE_DEBOUNCE = { quietMs: 300, maxMs: 3000 };
 
-export function configMaps(plan: Plan): Syncer {
-  return onlyWhileUsed(plan, plan.spec.syncAllConfigMaps, {
-    name: 'configmaps',
-    kind: CONFIG_MAP,
-    content: (virtual) => fieldsOf(virtual, ['data', 'binaryData', 'immutable']),
-  });
-}
+export const configMaps = onlyWhileUsed('syncAllConfigMaps', CONFIG_MAP, (virtual, _pair, host) =>
+  contentOf(virtual, host),
+);
 
-export function secrets(plan: Plan): Syncer {
-  return onlyWhileUsed(plan, plan.spec.syncAllSecrets, {
-    name: 'secrets',
-    kind: SECRET,
-    // The host would fill a token Secret with a token of its own, and honour a bootstrap token.
-    content: (virtual) => ({
-      ...fieldsOf(virtual, ['data', 'immutable']),
-      type: ['kubernetes.io/service-account-token', 'bootstrap.kubernetes.io/token'].includes(String(virtual.type))
-        ? 'Opaque'
-        : virtual.type,
-    }),
-  });
-}
+/** The host would fill a token Secret with a token of its own, and honour a bootstrap token. */
+const HOST_SECRET_TYPES = ['kubernetes.io/service-account-token', 'bootstrap.kubernetes.io/token'];
 
-function onlyWhileUsed(plan: Plan, always: boolean | undefined, rules: DownRules): Syncer {
-  if (always) return downSyncer(plan, rules);
-  const watches = [
-    ...(plan.syncers.has('pods') ? [podWatch(rules.kind)] : []),
-    ...(plan.syncers.has('ingresses') ? [ingressWatch(rules.kind)] : []),
+export const secrets = onlyWhileUsed('syncAllSecrets', SECRET, (virtual, _pair, host) => ({
+  ...contentOf(virtual, host),
+  type: HOST_SECRET_TYPES.includes(String(virtual.type)) ? 'Opaque' : virtual.type,
+}));
+
+function onlyWhileUsed(unless: keyof VirtualClusterSpec, kind: Kind, content: DownRules['content']): Row {
+  const watches = ({ syncers }: Plan) => [
+    ...(syncers.has('pods') ? [podWatch(kind)] : []),
+    ...(syncers.has('ingresses') ? [ingressWatch(kind)] : []),
   ];
-  return downSyncer(plan, { ...rules, watches, shouldSync: isUsed });
+  return (plan) => downSyncer({ kind, content, ...(!plan.spec[unless] && { watches, shouldSync: isUsed }) })(plan);
 }
 
 function ofKind(references: readonly Reference[], { kind }: Kind): Reference[] {

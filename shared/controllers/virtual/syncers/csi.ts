@@ -1,35 +1,19 @@
 import type { KubeObject } from '../../../api/object.ts';
 import { type LabelSelector, matchesSelector } from '../../../api/selector.ts';
 import { canonicalJson } from '../../../support/json.ts';
-import { CAPACITY, CSI_DRIVER, CSI_NODE, NODE, STORAGE_CLASS } from '../kinds.ts';
-import { controlledElsewhere } from '../loop.ts';
+import { CAPACITY, NODE, STORAGE_CLASS } from '../kinds.ts';
 import { fieldsOf } from '../maps.ts';
-import { OBJECT_NAME, OBJECT_NAMESPACE } from '../marks.ts';
-import { mirror, mirrorObject } from '../mirror.ts';
+import { controlledElsewhere, OBJECT_NAME, OBJECT_NAMESPACE } from '../marks.ts';
+import { mirrorObject } from '../mirror.ts';
 import { joinName } from '../names.ts';
 import type { Plan } from '../plan.ts';
-import { hostMetadata } from '../references.ts';
-import { RESYNC, type Scope, type Syncer, watchAll } from '../syncer.ts';
+import { hostMetadata, type Scope } from '../scope.ts';
+import { RESYNC, type Row, watchAll } from '../syncer.ts';
 import type { Key } from '../translator.ts';
 
 const CAPACITY_NAMESPACE = 'kube-system';
 
 type Capacity = KubeObject & { storageClassName: string; nodeTopology?: LabelSelector };
-
-export function csiDrivers(): Syncer {
-  return mirror({ name: 'csidrivers', kind: CSI_DRIVER, fields: ['spec'] });
-}
-
-export function csiNodes(): Syncer {
-  return mirror({
-    name: 'csinodes',
-    kind: CSI_NODE,
-    fields: ['spec'],
-    watches: [{ ...watchAll('virtual', NODE), fingerprint: ({ metadata }) => metadata.uid }],
-    shouldSync: async ({ metadata: { name } }, { virtual }) =>
-      Boolean(await virtual.get({ ...NODE, name }, { metadataOnly: true })),
-  });
-}
 
 function capacityName({ namespace = '', name }: Key): string {
   return joinName(name, 'x', namespace);
@@ -42,12 +26,11 @@ function capacityKey({ metadata: { annotations = {}, name, namespace } }: KubeOb
   return [source.namespace && source.name && capacityName(source) === name ? source : { name }];
 }
 
-export function csiStorageCapacities({ syncers }: Plan): Syncer {
+export function csiStorageCapacities({ syncers }: Plan): ReturnType<Row> {
   // Which capacities are shown then depends on both.
   const conditions = syncers.has('storageclasses') ? [NODE, STORAGE_CLASS] : [];
   const fingerprint = ({ metadata }: KubeObject): string => canonicalJson([metadata.uid, metadata.labels]);
   return {
-    name: 'csistoragecapacities',
     watches: [
       watchAll('host', CAPACITY),
       watchAll('virtual', CAPACITY, capacityKey),

@@ -1,43 +1,36 @@
-import type { V1EndpointAddress } from '@kubernetes/client-node';
-import type { Outcome } from '../../../api/outcome.ts';
+import type { V1EndpointAddress, V1EndpointSubset } from '@kubernetes/client-node';
 import { equivalent } from '../../../kube/writes.ts';
 import { InputError } from '../../../support/errors.ts';
-import { parseRanges } from '../address-ranges.ts';
+import { parseRanges } from '../checks.ts';
 import { ENDPOINTS, type Endpoints, POD, SERVICE, type Service } from '../kinds.ts';
-import { controlledElsewhere, downSyncer } from '../loop.ts';
+import { downSyncer, type Step } from '../loop.ts';
+import { controlledElsewhere } from '../marks.ts';
 import type { Pair } from '../pair.ts';
-import type { Plan } from '../plan.ts';
 import { RECREATING } from '../recreation.ts';
-import { deleteOnHost, getHostCopy } from '../scope.ts';
-import type { Scope, Syncer } from '../syncer.ts';
+import { deleteOnHost, getHostCopy, type Scope } from '../scope.ts';
 import { watchAll } from '../syncer.ts';
 import type { Key } from '../translator.ts';
 import { API_SERVICE } from './api-service.ts';
 
-export function endpoints(plan: Plan): Syncer {
-  const { translate } = plan;
-  return downSyncer<Endpoints>(plan, {
-    name: 'endpoints',
-    kind: ENDPOINTS,
-    excludedAnnotations: ['control-plane.alpha.kubernetes.io/leader'],
-    watches: [
-      watchAll('virtual', SERVICE),
-      watchAll('host', translate.hostQuery(SERVICE), (service) => [translate.virtualKey(service) ?? []].flat()),
-    ],
-    divert: async (scope, key) =>
-      equivalent(key, API_SERVICE) || (await isManagedByHost(scope, key)) ? [] : undefined,
-    first: pauseForRecreation,
-    shouldSync: lacksSelector,
-    onlyVirtual: freeHostName,
-    content: ({ subsets }, pair) => ({
-      subsets: subsets?.map((subset) => ({
-        ...subset,
-        addresses: subset.addresses?.map((address) => hostAddress(address, pair)),
-        notReadyAddresses: subset.notReadyAddresses?.map((address) => hostAddress(address, pair)),
-      })),
-    }),
-  });
-}
+export const endpoints = downSyncer<Endpoints>({
+  kind: ENDPOINTS,
+  excludedAnnotations: ['control-plane.alpha.kubernetes.io/leader'],
+  watches: ({ translate }) => [
+    watchAll('virtual', SERVICE),
+    watchAll('host', translate.hostQuery(SERVICE), (service) => [translate.virtualKey(service) ?? []].flat()),
+  ],
+  divert: async (scope, key) => (equivalent(key, API_SERVICE) || (await isManagedByHost(scope, key)) ? [] : undefined),
+  first: pauseForRecreation,
+  shouldSync: lacksSelector,
+  onlyVirtual: freeHostName,
+  content: ({ subsets }, pair) => ({
+    subsets: subsets?.map((subset) => ({
+      ...subset,
+      addresses: subset.addresses?.map((address) => hostAddress(address, pair)),
+      notReadyAddresses: subset.notReadyAddresses?.map((address) => hostAddress(address, pair)),
+    })),
+  }),
+});
 
 /** The usual case, decided without reading either side's addresses, which grow with the number of pods. */
 async function isManagedByHost(scope: Scope, key: Key): Promise<boolean> {
@@ -46,7 +39,7 @@ async function isManagedByHost(scope: Scope, key: Key): Promise<boolean> {
 }
 
 /** A Service that is being replaced loses its Endpoints for a moment. An event of its host copy queues this key. */
-async function pauseForRecreation(pair: Pair<Endpoints>): Promise<Outcome | undefined> {
+async function pauseForRecreation(pair: Pair<Endpoints>): Step {
   if (!pair.host) return undefined;
   if ((await getHostCopy(pair.scope, SERVICE, pair.key))?.metadata.annotations?.[RECREATING]) return [];
   // The replacement may have ended since the first read.
@@ -61,7 +54,7 @@ async function lacksSelector(_endpoints: Endpoints, { scope, key }: Pair<Endpoin
 }
 
 /** Endpoints route the Service of the same name, so that must be ours. Those that the host made for it are deleted. */
-async function freeHostName(_endpoints: Endpoints, pair: Pair<Endpoints>): Promise<Outcome | undefined> {
+async function freeHostName(_endpoints: Endpoints, pair: Pair<Endpoints>): Step {
   const { scope, key, foreign } = pair;
   const service = await getHostCopy<Service>(scope, SERVICE, key);
   if (!service || service.spec.selector) return [];
@@ -87,4 +80,14 @@ function hostAddress(address: V1EndpointAddress, { scope, namespace }: Pair<Endp
   if (kind !== POD.kind || !name) return { ...address, targetRef: undefined };
   const pod = scope.translate.hostRef(POD, { namespace: podNamespace || namespace, name });
   return { ...address, targetRef: { kind, namespace: pod.namespace, name: pod.name } };
+}
+
+/** Drops the references to pods and nodes, which mean nothing in the other cluster. */
+export function portableSubsets(endpoints: Endpoints | undefined, { keepHostnames = false } = {}): V1EndpointSubset[] {
+  const plain = ({ ip, hostname }: V1EndpointAddress) => ({ ip, hostname: keepHostnames ? hostname : undefined });
+  return (endpoints?.subsets ?? []).map(({ addresses, notReadyAddresses, ports }) => ({
+    addresses: addresses?.map(plain),
+    notReadyAddresses: notReadyAddresses?.map(plain),
+    ports,
+  }));
 }

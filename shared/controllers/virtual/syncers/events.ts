@@ -3,36 +3,20 @@ import type { KubeObject } from '../../../api/object.ts';
 import { ignoring } from '../../../kube/errors.ts';
 import { updateIfChanged } from '../../../kube/writes.ts';
 import { EVENT } from '../kinds.ts';
-import { fieldsOf } from '../maps.ts';
+import { contentOf } from '../maps.ts';
 import type { Plan } from '../plan.ts';
-import { hostMetadata } from '../references.ts';
-import type { Scope, Syncer } from '../syncer.ts';
+import { hostMetadata, type Scope } from '../scope.ts';
+import type { Row } from '../syncer.ts';
 import { type Key, keyOf } from '../translator.ts';
 
 type Event = KubeObject & { involvedObject: V1ObjectReference; message?: string };
 
 const ABOUT = ['Pod', 'Service', 'Secret', 'ConfigMap', 'Endpoints', 'PersistentVolumeClaim'];
 
-/** Not `related`, which names another host object. */
-const COPIED = [
-  'reason',
-  'type',
-  'source',
-  'count',
-  'firstTimestamp',
-  'lastTimestamp',
-  'eventTime',
-  'series',
-  'action',
-  'reportingComponent',
-  'reportingInstance',
-];
-
 /** An Event has no virtual key until its subject has been read, so the key is the host's. */
-export function events(plan: Plan): Syncer {
+export function events(plan: Plan): ReturnType<Row> {
   const namespace = plan.spec.multiNamespace ? undefined : plan.spec.namespace;
   return {
-    name: 'events',
     watches: [
       {
         side: 'host',
@@ -65,7 +49,9 @@ async function copyEvent(scope: Scope, key: Key): Promise<void> {
   const eventName = suffix === undefined ? key.name : name.slice(0, 253 - suffix.length).replace(/[-.]+$/, '') + suffix;
   const existing = await scope.virtual.get<Event>({ ...EVENT, namespace, name: eventName });
   const fields = {
-    ...fieldsOf(event, COPIED),
+    ...contentOf(event, existing),
+    // The host's would name another host object.
+    related: existing?.related,
     message: event.message
       ?.replaceAll(`${key.namespace}/${hostName}`, `${namespace}/${name}`)
       .replaceAll(hostName, name),

@@ -1,45 +1,131 @@
+import type { V1LabelSelector } from '@kubernetes/client-node';
+import type { Target } from '../../../api/target.ts';
 import type { SyncerName } from '../../../api/virtual-cluster.ts';
+import type { Context } from '../../../runtime/context.ts';
+import { withCrd } from '../crds.ts';
+import { genericSyncers } from '../extras/generic/index.ts';
+import { initManifests } from '../extras/init/index.ts';
+import { serviceMapping } from '../extras/mapping/index.ts';
+import { nodeHosts } from '../extras/node-hosts.ts';
+import { podSecurity } from '../extras/pod-security.ts';
+import {
+  CSI_DRIVER,
+  CSI_NODE,
+  INGRESS,
+  NODE,
+  PRIORITY_CLASS,
+  SERVICE_ACCOUNT,
+  type Shaped,
+  SNAPSHOT,
+  SNAPSHOT_CLASS,
+  SNAPSHOT_CONTENT,
+  STORAGE_CLASS,
+} from '../kinds.ts';
+import { downSyncer } from '../loop.ts';
+import { contentOf } from '../maps.ts';
+import { mirror } from '../mirror.ts';
 import { nodes } from '../nodes/index.ts';
-import type { Plan } from '../plan.ts';
+import { type Plan, requireAllowance } from '../plan.ts';
 import { pods } from '../pods/index.ts';
-import type { Syncer } from '../syncer.ts';
-import { namespaces, serviceAccounts } from './accounts.ts';
+import { MAX_PRIORITY } from '../pods/translate.ts';
+import { isHostDefaultAccount } from '../references.ts';
+import type { Scope } from '../scope.ts';
+import { type Row, type Syncer, watchAll } from '../syncer.ts';
+import { defaultEndpoint } from './api-service.ts';
 import { claims } from './claims.ts';
-import { hostStorageClasses, ingressClasses, priorityClasses, storageClasses } from './classes.ts';
 import { configMaps, secrets } from './configuration.ts';
-import { csiDrivers, csiNodes, csiStorageCapacities } from './csi.ts';
+import { csiStorageCapacities } from './csi.ts';
 import { endpoints } from './endpoints.ts';
 import { events } from './events.ts';
-import { fakeVolumes } from './fake-volumes.ts';
 import { ingresses } from './ingresses.ts';
-import { networkPolicies, podDisruptionBudgets } from './policies.ts';
+import { namespaces } from './namespaces.ts';
+import { networkPolicies } from './network-policies.ts';
 import { services } from './services.ts';
-import { volumeSnapshots } from './snapshots.ts';
-import { volumes } from './volumes.ts';
+import { snapshotContents, snapshots } from './snapshots.ts';
+import { fakeVolumes, volumes } from './volumes.ts';
 
-export const SYNCERS: Readonly<Record<SyncerName, (plan: Plan) => Syncer | Syncer[]>> = {
+const ROWS: Readonly<Record<SyncerName | 'volumesnapshotclasses' | 'volumesnapshotcontents', Row>> = {
   services,
   configmaps: configMaps,
   secrets,
   endpoints,
   pods,
   events,
-  persistentvolumeclaims: claims,
   ingresses,
-  ingressclasses: ingressClasses,
-  storageclasses: storageClasses,
-  hoststorageclasses: hostStorageClasses,
-  priorityclasses: priorityClasses,
+  namespaces,
   nodes,
   'fake-nodes': nodes,
-  poddisruptionbudgets: podDisruptionBudgets,
   networkpolicies: networkPolicies,
-  volumesnapshots: volumeSnapshots,
-  serviceaccounts: serviceAccounts,
-  csinodes: csiNodes,
-  csidrivers: csiDrivers,
-  csistoragecapacities: csiStorageCapacities,
-  namespaces,
+  persistentvolumeclaims: claims,
   persistentvolumes: volumes,
   'fake-persistentvolumes': fakeVolumes,
+  volumesnapshotclasses: withCrd(SNAPSHOT_CLASS, mirror(SNAPSHOT_CLASS)),
+  volumesnapshots: withCrd(SNAPSHOT, snapshots),
+  volumesnapshotcontents: withCrd(SNAPSHOT_CONTENT, snapshotContents),
+  ingressclasses: mirror({ ...INGRESS, kind: 'IngressClass' }),
+  hoststorageclasses: mirror(STORAGE_CLASS),
+  csidrivers: mirror(CSI_DRIVER),
+  csistoragecapacities: csiStorageCapacities,
+  csinodes: mirror(CSI_NODE, {
+    watches: [{ ...watchAll('virtual', NODE), fingerprint: ({ metadata }) => metadata.uid }],
+    shouldSync: ({ name }, { virtual }) => virtual.get({ ...NODE, name }, { metadataOnly: true }),
+  }),
+  serviceaccounts: downSyncer({
+    kind: SERVICE_ACCOUNT,
+    shouldSync: (_account, { key, scope }) => !isHostDefaultAccount(scope, key),
+    content: () => ({ automountServiceAccountToken: false }),
+  }),
+  poddisruptionbudgets: downSyncer<Shaped<{ selector?: V1LabelSelector }>>({
+    kind: { apiVersion: 'policy/v1', kind: 'PodDisruptionBudget' },
+    content: ({ spec }, { namespace, scope }) => ({
+      spec: { ...spec, selector: spec.selector && scope.translate.podSelector(spec.selector, namespace) },
+    }),
+  }),
+  priorityclasses: downSyncer({
+    kind: PRIORITY_CLASS,
+    clusterScoped: true,
+    content: (virtual, _pair, host) => ({
+      ...contentOf(virtual, host),
+      value: Math.min(Number(virtual.value), MAX_PRIORITY),
+      globalDefault: undefined,
+    }),
+  }),
+  storageclasses: downSyncer({
+    kind: STORAGE_CLASS,
+    clusterScoped: true,
+    // Either would make it the default for the whole host.
+    excludedAnnotations: [
+      'storageclass.kubernetes.io/is-default-class',
+      'storageclass.beta.kubernetes.io/is-default-class',
+    ],
+    content(virtual, { scope }, host) {
+      const secret = Object.keys(virtual.parameters ?? {}).find((key) => /secret/i.test(key));
+      if (secret) requireAllowance(scope, 'HostReferences', `the parameter ${secret}`);
+      return contentOf(virtual, host);
+    },
+  }),
 };
+
+/** Every syncer and other controller that is on. Throws an InputError for a setting that cannot work. */
+export function buildSyncers(plan: Plan): Syncer[] {
+  const { controlService, podSecurityStandard, initManifests: init = true } = plan.spec;
+  const names = [...plan.syncers].flatMap<keyof typeof ROWS>((name) =>
+    name === 'volumesnapshots' ? ['volumesnapshotclasses', name, 'volumesnapshotcontents'] : name,
+  );
+  return [
+    ...names.map((name) => ({ name, ...ROWS[name](plan) })),
+    nodeHosts,
+    serviceMapping(plan),
+    ...(controlService ? [defaultEndpoint(plan, controlService)] : []),
+    ...(podSecurityStandard ? [podSecurity(podSecurityStandard)] : []),
+    ...(init ? [initManifests(plan)] : []),
+    ...genericSyncers(plan),
+  ];
+}
+
+/** Throws a parked problem when either Target is not ready. */
+export async function connect(plan: Plan, virtualTarget: Target, hostTarget: Target, context: Context): Promise<Scope> {
+  const [virtual, host] = await Promise.all([context.fleet.cluster(virtualTarget), context.fleet.cluster(hostTarget)]);
+  const once: Scope['once'] = (name, read) => context.once(`virtual/${plan.name}/${name}`, read);
+  return { ...plan, virtual, host, context, once, activeSyncers: buildSyncers(plan) };
+}

@@ -6,7 +6,6 @@ import { downSyncer } from '../loop.ts';
 import type { Content } from '../pair.ts';
 import { type Plan, requireAllowance } from '../plan.ts';
 import { collectReferences, type Reference, type Rename, requireOwnReferences, toHost } from '../references.ts';
-import type { Syncer } from '../syncer.ts';
 
 export type Ingress = Shaped<V1IngressSpec>;
 
@@ -46,9 +45,12 @@ function renameSpec({ spec: original, metadata }: Ingress, rename: Rename): V1In
   return spec;
 }
 
+/** Those of an ALB action that name a Service. */
 function targetGroupsOf(action: unknown): Record<string, unknown>[] {
   const groups = valueAt(action, 'forwardConfig', 'targetGroups');
-  return Array.isArray(groups) ? groups.filter(isObject) : [];
+  return Array.isArray(groups)
+    ? groups.filter(isObject).filter(({ serviceName }) => typeof serviceName === 'string')
+    : [];
 }
 
 function renameAnnotations({ metadata }: Ingress, rename: Rename, hostNamespace: (name: string) => string): Labels {
@@ -65,7 +67,7 @@ function renameAnnotations({ metadata }: Ingress, rename: Rename, hostNamespace:
     const [, prefix, type, name = ''] = ALB_RULE.exec(key) ?? [];
     if (!prefix) return [key, value];
     const action = type === 'actions' ? tryParseJson(value) : undefined;
-    const named = targetGroupsOf(action).filter(({ serviceName }) => typeof serviceName === 'string');
+    const named = targetGroupsOf(action);
     for (const group of named) group.serviceName = service(String(group.serviceName));
     return [prefix + service(name), named.length > 0 ? JSON.stringify(action) : value];
   });
@@ -88,7 +90,7 @@ export function addedReferences(virtual: Ingress, host: Ingress | undefined, { t
 /** The controller reads JSON keys in any case, so every spelling that we did not translate counts. */
 function reachesOutside(action: string): boolean {
   const parsed = tryParseJson(action);
-  const translated = targetGroupsOf(parsed).filter(({ serviceName }) => typeof serviceName === 'string').length;
+  const translated = targetGroupsOf(parsed).length;
   const text = JSON.stringify(parsed ?? action).normalize('NFKC');
   return /"targetGroup(ARN|Name)"/i.test(text) || (text.match(/"serviceName"/gi)?.length ?? 0) > translated;
 }
@@ -107,16 +109,13 @@ export function translateIngress(ingress: Ingress, plan: Plan): Content {
   return { spec: renameSpec(ingress, rename), sourceAnnotations };
 }
 
-export function ingresses(plan: Plan): Syncer {
-  return downSyncer<Ingress>(plan, {
-    name: 'ingresses',
-    kind: INGRESS,
-    watchWhole: true,
-    statusUp: true,
-    up: ({ spec }, host) => ({ spec: { ingressClassName: host.spec.ingressClassName, ...spec } }),
-    async content(virtual, { scope }, host) {
-      await requireOwnReferences(scope, addedReferences(virtual, host, plan));
-      return translateIngress(virtual, plan);
-    },
-  });
-}
+export const ingresses = downSyncer<Ingress>({
+  kind: INGRESS,
+  watchWhole: true,
+  statusUp: true,
+  up: ({ spec }, host) => ({ spec: { ingressClassName: host.spec.ingressClassName, ...spec } }),
+  async content(virtual, { scope }, host) {
+    await requireOwnReferences(scope, addedReferences(virtual, host, scope));
+    return translateIngress(virtual, scope);
+  },
+});

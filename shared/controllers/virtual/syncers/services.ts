@@ -9,10 +9,9 @@ import { downSyncer } from '../loop.ts';
 import { fieldsOf } from '../maps.ts';
 import { vcluster } from '../marks.ts';
 import type { Content, Pair } from '../pair.ts';
-import { type Plan, requireAllowance } from '../plan.ts';
+import { requireAllowance } from '../plan.ts';
 import { addressOf } from '../pods/service-addresses.ts';
 import { creatable, recreateVirtual, resumeRecreation } from '../recreation.ts';
-import type { Syncer } from '../syncer.ts';
 import { watchOne } from '../syncer.ts';
 import { ADDRESS_FIELDS, API_SERVICE, followControlService, whyAddressUnavailable } from './api-service.ts';
 
@@ -36,20 +35,21 @@ const DOWN_FIELDS = [
   'allocateLoadBalancerNodePorts',
 ];
 
-export function services(plan: Plan): Syncer {
-  const { namespace, controlService: name } = plan.spec;
-  return downSyncer<Service>(plan, {
-    name: 'services',
-    kind: SERVICE,
-    excludedAnnotations: ['field.cattle.io/publicEndpoints'],
-    survivesRecreation: true,
-    watches: name ? [watchOne('host', { ...SERVICE, namespace, name }, API_SERVICE)] : [],
-    divert: (scope, key) => (equivalent(key, API_SERVICE) ? followControlService(scope) : undefined),
-    first: async (pair) => (await resumeRecreation(pair)) ?? deletionBlock(pair),
-    onlyVirtual: create,
-    both,
-  });
-}
+export const services = downSyncer<Service>({
+  kind: SERVICE,
+  excludedAnnotations: ['field.cattle.io/publicEndpoints'],
+  survivesRecreation: true,
+  watches: ({ spec: { namespace, controlService: name } }) =>
+    name ? [watchOne('host', { ...SERVICE, namespace, name }, API_SERVICE)] : [],
+  divert: (scope, key) => (equivalent(key, API_SERVICE) ? followControlService(scope) : undefined),
+  first: async (pair) => (await resumeRecreation(pair)) ?? deletionBlock(pair),
+  async onlyVirtual(virtual, pair) {
+    if (virtual.metadata.deletionTimestamp) return [];
+    await writeRequestingAddress(virtual, hostContent(virtual, pair), (content) => pair.createHost(virtual, content));
+    return [];
+  },
+  both,
+});
 
 /** An API proxy may create the host Service before the virtual one, and annotates it so that it is kept. */
 function deletionBlock({ virtual, host, scope }: Pair<Service>): Outcome | undefined {
@@ -61,12 +61,8 @@ function deletionBlock({ virtual, host, scope }: Pair<Service>): Outcome | undef
     : undefined;
 }
 
-function samePort(a: V1ServicePort, b: V1ServicePort): boolean {
-  return a.port === b.port && a.protocol === b.protocol;
-}
-
-function hasNodePorts({ type }: V1ServiceSpec): boolean {
-  return type === 'NodePort' || type === 'LoadBalancer';
+function nodePortOf(service: Service | undefined, { port, protocol }: V1ServicePort): number | undefined {
+  return service?.spec.ports?.find((own) => own.port === port && own.protocol === protocol)?.nodePort;
 }
 
 function hostContent(virtual: Service, pair: Pair<Service>, host?: Service): Content & { spec: V1ServiceSpec } {
@@ -76,7 +72,7 @@ function hostContent(virtual: Service, pair: Pair<Service>, host?: Service): Con
   const claimed = spec.externalIPs?.find((address) => !host?.spec.externalIPs?.includes(address));
   if (claimed) requireAllowance(scope, 'ExternalIPs', `the external IP ${claimed}`);
   const external = fieldsOf(spec, EXTERNAL);
-  const allocated = hasNodePorts(spec) ? (host?.spec.ports ?? []) : [];
+  const allocated = spec.type === 'NodePort' || spec.type === 'LoadBalancer' ? host : undefined;
   const selects = Object.keys(spec.selector ?? {}).length > 0;
   const keepsAddress = host && host.spec.type !== 'ExternalName' && spec.type !== 'ExternalName';
   const localBalancer = spec.type === 'LoadBalancer' && spec.externalTrafficPolicy === 'Local';
@@ -96,7 +92,7 @@ function hostContent(virtual: Service, pair: Pair<Service>, host?: Service): Con
         clusterIP: spec.clusterIP === 'None' ? 'None' : undefined,
       }),
       selector: selects ? scope.translate.podLabels(spec.selector ?? {}, namespace) : undefined,
-      ports: spec.ports?.map((port) => ({ ...port, nodePort: allocated.find((own) => samePort(own, port))?.nodePort })),
+      ports: spec.ports?.map((port) => ({ ...port, nodePort: nodePortOf(allocated, port) })),
       healthCheckNodePort: localBalancer ? host?.spec.healthCheckNodePort : undefined,
       loadBalancerClass:
         spec.type === 'LoadBalancer' ? (host?.spec.loadBalancerClass ?? spec.loadBalancerClass) : undefined,
@@ -123,12 +119,6 @@ async function writeRequestingAddress(
   await write(content);
 }
 
-async function create(virtual: Service, pair: Pair<Service>): Promise<Outcome> {
-  if (virtual.metadata.deletionTimestamp) return [];
-  await writeRequestingAddress(virtual, hostContent(virtual, pair), (content) => pair.createHost(virtual, content));
-  return [];
-}
-
 async function both(read: Service, hostRead: Service, pair: Pair<Service>): Promise<Outcome> {
   // Being headless cannot change in place, so the tenant has made this Service anew.
   const headless = [read, hostRead].map(({ spec }) => spec.clusterIP === 'None');
@@ -147,20 +137,12 @@ async function both(read: Service, hostRead: Service, pair: Pair<Service>): Prom
   if (virtual.metadata.deletionTimestamp) return [];
   if (addressOf(host) !== addressOf(virtual)) return adoptAddress(virtual, host, pair);
   virtual = await pair.updateVirtual(virtual, { status: host.status }, 'status');
-  await pair
-    .updateVirtual(virtual, { spec: { ...virtual.spec, ports: withHostNodePorts(virtual, host) } })
-    .catch((error) => {
-      if (!failedWith(error, 'Invalid')) throw error;
-      throw new ProblemError(waiting('NodePortUnavailable', `the host chose other node ports, but ${error.message}`));
-    });
+  const ports = virtual.spec.ports?.map((port) => ({ ...port, nodePort: nodePortOf(host, port) ?? port.nodePort }));
+  await pair.updateVirtual(virtual, { spec: { ...virtual.spec, ports } }).catch((error) => {
+    if (!failedWith(error, 'Invalid')) throw error;
+    throw new ProblemError(waiting('NodePortUnavailable', `the host chose other node ports, but ${error.message}`));
+  });
   return [];
-}
-
-function withHostNodePorts(virtual: Service, host: Service): V1ServicePort[] | undefined {
-  return virtual.spec.ports?.map((port) => ({
-    ...port,
-    nodePort: host.spec.ports?.find((own) => samePort(own, port))?.nodePort ?? port.nodePort,
-  }));
 }
 
 /** The virtual cluster's DNS answers with this address, so it has to be the host's. */
@@ -173,10 +155,6 @@ async function adoptAddress(virtual: Service, host: Service, pair: Pair<Service>
     throw new ProblemError(waiting('AddressUnavailable', `the host gave this Service ${clusterIP}, but ${cause}`));
   }
   const endpoints = virtual.spec.selector ? undefined : await scope.virtual.get({ ...ENDPOINTS, ...pair.key });
-  const intent = {
-    object: { ...fallback, spec: { ...fallback.spec, clusterIP } },
-    fallback,
-    companions: endpoints ? [creatable(endpoints)] : [],
-  };
-  return (await recreateVirtual(pair, host, intent)) ?? [];
+  const object = { ...fallback, spec: { ...fallback.spec, clusterIP } };
+  return recreateVirtual(pair, host, { object, fallback, companions: endpoints ? [creatable(endpoints)] : [] });
 }

@@ -1,55 +1,32 @@
 import type { V1ObjectReference } from '@kubernetes/client-node';
 import type { KubeObject } from '../../../api/object.ts';
-import type { Outcome } from '../../../api/outcome.ts';
 import { updateIfChanged } from '../../../kube/writes.ts';
-import { ensureCrd } from '../crds.ts';
-import { CLAIM, type Shaped, SNAPSHOT } from '../kinds.ts';
-import { downSyncer, followHostDeletion } from '../loop.ts';
+import { CLAIM, type Shaped, SNAPSHOT, SNAPSHOT_CONTENT } from '../kinds.ts';
+import { downSyncer, followHostDeletion, type Step } from '../loop.ts';
 import { fieldsOf } from '../maps.ts';
 import { vcluster } from '../marks.ts';
-import { mirror } from '../mirror.ts';
 import type { Content, Pair } from '../pair.ts';
-import { allows, type Plan } from '../plan.ts';
+import { allows } from '../plan.ts';
 import { requireOwnReferences, skipsTranslation } from '../references.ts';
-import { deleteOnHost, forceDeleteVirtual } from '../scope.ts';
-import type { Scope, Syncer } from '../syncer.ts';
+import { deleteOnHost, forceDeleteVirtual, type Scope } from '../scope.ts';
 import { type BoundKind, findHostName, twoWaySyncer } from '../two-way.ts';
 
 type Source = { persistentVolumeClaimName?: string; volumeSnapshotContentName?: string };
 type Snapshot = Shaped<{ source: Source; volumeSnapshotClassName?: string }>;
 type SnapshotContent = Shaped<{ volumeSnapshotRef: V1ObjectReference }>;
 
-const CLASS = { ...SNAPSHOT, kind: 'VolumeSnapshotClass' };
-const CONTENT = { ...SNAPSHOT, kind: 'VolumeSnapshotContent' };
-
 /** Holds a virtual content until the host's has gone. */
 const HOST_FINALIZER = vcluster('physical-volumesnapshotcontent-gc');
 
 const CONTENTS: BoundKind<SnapshotContent> = {
-  kind: CONTENT,
+  kind: SNAPSHOT_CONTENT,
   user: SNAPSHOT,
   userRef: ({ spec }) => spec.volumeSnapshotRef,
   hostNameAnnotation: vcluster('host-volumesnapshotcontent'),
 };
 
-export function volumeSnapshots(plan: Plan): Syncer[] {
-  const classes = mirror({
-    name: 'volumesnapshotclasses',
-    kind: CLASS,
-    fields: ['driver', 'parameters', 'deletionPolicy'],
-  });
-  return [
-    { ...classes, prepare: (scope) => ensureCrd(scope, CLASS) },
-    { ...snapshots(plan), prepare: (scope) => ensureCrd(scope, SNAPSHOT) },
-    { ...contents(plan), prepare: (scope) => ensureCrd(scope, CONTENT) },
-  ];
-}
-
 /** The finalizers are the host's, so they go with the host object. */
-async function releaseIfTerminating<T extends KubeObject>(
-  virtual: T,
-  { scope }: Pair<T>,
-): Promise<Outcome | undefined> {
+async function releaseIfTerminating<T extends KubeObject>(virtual: T, { scope }: Pair<T>): Step {
   if (!virtual.metadata.deletionTimestamp) return undefined;
   await forceDeleteVirtual(scope, virtual);
   return [];
@@ -63,33 +40,26 @@ function finalizersFromHost({ metadata }: KubeObject, desired: readonly string[]
   return { metadata: { finalizers } };
 }
 
-function snapshots(plan: Plan): Syncer {
-  return downSyncer<Snapshot>(plan, {
-    name: 'volumesnapshots',
-    kind: SNAPSHOT,
-    survivesRestore: true,
-    endsWithHost: () => true,
-    statusUp: true,
-    up: (virtual, host) => finalizersFromHost(virtual, host.metadata.finalizers),
-    onlyVirtual: async (virtual, pair) =>
-      (await releaseIfTerminating(virtual, pair)) ?? followHostDeletion(virtual, pair, virtual.status !== undefined),
-    async both(virtual, host, pair) {
-      if (virtual.metadata.deletionTimestamp) await pair.deleteHost();
-      else if (host.metadata.deletionTimestamp) await pair.deleteVirtual(virtual);
-      else return undefined;
-      return host.metadata.deletionTimestamp && virtual.metadata.deletionTimestamp ? undefined : [];
-    },
-    async content({ spec }, pair, host) {
-      if (!host) return { spec: { ...spec, source: await hostSource(spec.source, pair) } };
-      return {
-        spec: {
-          ...host.spec,
-          volumeSnapshotClassName: spec.volumeSnapshotClassName ?? host.spec.volumeSnapshotClassName,
-        },
-      };
-    },
-  });
-}
+export const snapshots = downSyncer<Snapshot>({
+  kind: SNAPSHOT,
+  survivesRestore: true,
+  endsWithHost: () => true,
+  statusUp: true,
+  up: (virtual, host) => finalizersFromHost(virtual, host.metadata.finalizers),
+  onlyVirtual: async (virtual, pair) =>
+    (await releaseIfTerminating(virtual, pair)) ?? followHostDeletion(virtual, pair, virtual.status !== undefined),
+  async both(virtual, host, pair) {
+    if (virtual.metadata.deletionTimestamp) await pair.deleteHost();
+    else if (host.metadata.deletionTimestamp) await pair.deleteVirtual(virtual);
+    else return undefined;
+    return host.metadata.deletionTimestamp && virtual.metadata.deletionTimestamp ? undefined : [];
+  },
+  async content({ spec }, pair, host) {
+    if (!host) return { spec: { ...spec, source: await hostSource(spec.source, pair) } };
+    const { volumeSnapshotClassName = host.spec.volumeSnapshotClassName } = spec;
+    return { spec: { ...host.spec, volumeSnapshotClassName } };
+  },
+});
 
 async function hostSource(source: Source, { scope, namespace, virtual }: Pair<Snapshot>): Promise<Source> {
   if (virtual && skipsTranslation(scope, virtual)) return source;
@@ -101,22 +71,19 @@ async function hostSource(source: Source, { scope, namespace, virtual }: Pair<Sn
   return { volumeSnapshotContentName: (await findHostName(scope, CONTENTS, name)).name };
 }
 
-function contents(plan: Plan): Syncer {
-  return twoWaySyncer(plan, CONTENTS, copyUp, {
-    name: 'volumesnapshotcontents',
-    survivesRestore: true,
-    excludedAnnotations: ['name', 'namespace'].map((part) => `snapshot.storage.kubernetes.io/deletion-secret-${part}`),
-    statusUp: true,
-    up: (virtual, host) => finalizersFromHost(virtual, [...(host.metadata.finalizers ?? []), HOST_FINALIZER]),
-    onlyVirtual: releaseIfTerminating,
-    async both(virtual, host, pair) {
-      if (!virtual.metadata.deletionTimestamp || host.metadata.deletionTimestamp) return undefined;
-      await pair.deleteHost();
-      return [];
-    },
-    content: hostContent,
-  });
-}
+export const snapshotContents = twoWaySyncer(CONTENTS, copyUp, {
+  survivesRestore: true,
+  excludedAnnotations: ['name', 'namespace'].map((part) => `snapshot.storage.kubernetes.io/deletion-secret-${part}`),
+  statusUp: true,
+  up: (virtual, host) => finalizersFromHost(virtual, [...(host.metadata.finalizers ?? []), HOST_FINALIZER]),
+  onlyVirtual: releaseIfTerminating,
+  async both(virtual, host, pair) {
+    if (!virtual.metadata.deletionTimestamp || host.metadata.deletionTimestamp) return undefined;
+    await pair.deleteHost();
+    return [];
+  },
+  content: hostContent,
+});
 
 function hostContent({ spec }: SnapshotContent, { scope }: Pair<SnapshotContent>, host?: SnapshotContent): Content {
   if (host) return { spec: { ...host.spec, ...fieldsOf(spec, ['deletionPolicy', 'volumeSnapshotClassName']) } };
@@ -142,6 +109,6 @@ async function copyUp(
   const metadata = { name, labels, finalizers, annotations: { ...annotations, [CONTENTS.hostNameAnnotation]: name } };
   const virtual = existing
     ? await updateIfChanged(scope.virtual, existing, finalizersFromHost(existing, finalizers))
-    : await scope.virtual.create({ ...CONTENT, metadata, spec: { ...host.spec, volumeSnapshotRef } });
+    : await scope.virtual.create({ ...SNAPSHOT_CONTENT, metadata, spec: { ...host.spec, volumeSnapshotRef } });
   await updateIfChanged(scope.virtual, virtual, { status: host.status }, 'status');
 }

@@ -1,15 +1,17 @@
 import type { V1ObjectReference, V1PersistentVolumeSpec } from '@kubernetes/client-node';
+import type { Message } from '../../../api/message.ts';
 import { SECRET } from '../../../api/object.ts';
-import type { Outcome } from '../../../api/outcome.ts';
 import { updateIfChanged } from '../../../kube/writes.ts';
 import { cloneJson, isObject } from '../../../support/json.ts';
 import { CLAIM, type Claim, ENDPOINTS, VOLUME, type Volume } from '../kinds.ts';
+import type { Step } from '../loop.ts';
 import { vcluster } from '../marks.ts';
 import { isName } from '../names.ts';
 import type { Content, Pair } from '../pair.ts';
 import { allows, type Plan, requireAllowance } from '../plan.ts';
-import { deleteOnHost } from '../scope.ts';
-import type { Scope, Syncer, SyncerWatch } from '../syncer.ts';
+import { deleteOnHost, forceDeleteVirtual, type Scope } from '../scope.ts';
+import { type Row, type SyncerWatch, watchAll } from '../syncer.ts';
+import type { Key } from '../translator.ts';
 import { type BoundKind, twoWaySyncer, virtualUser, virtualUserRef } from '../two-way.ts';
 
 export const VOLUMES: BoundKind<Volume> = {
@@ -19,37 +21,42 @@ export const VOLUMES: BoundKind<Volume> = {
   hostNameAnnotation: vcluster('host-pv'),
 };
 
-export function volumes(plan: Plan): Syncer {
-  const claimVolume: SyncerWatch['keys'] = (claim) =>
-    [(claim as Claim).spec.volumeName].filter(isName).map((name) => ({ name }));
-  return twoWaySyncer(plan, VOLUMES, copyUp, {
-    name: 'persistentvolumes',
-    survivesRecreation: true,
-    // With these, the host's provisioner would delete whatever storage the tenant had named.
-    excludedAnnotations: [
-      'pv.kubernetes.io/provisioned-by',
-      'pv.kubernetes.io/bound-by-controller',
-      'volume.beta.kubernetes.io/storage-class',
-      'volume.kubernetes.io/provisioner-deletion-secret-name',
-      'volume.kubernetes.io/provisioner-deletion-secret-namespace',
-    ],
-    watches: [{ side: 'virtual', query: { ...CLAIM, metadataOnly: false }, keys: claimVolume }],
-    statusUp: true,
-    both: stopIfTerminating,
-    async up(virtual, host, { scope }) {
-      const user = await virtualUser(scope, VOLUMES, host, virtual);
-      return user ? { spec: { ...virtual.spec, claimRef: await virtualUserRef(scope, VOLUMES, user, virtual) } } : {};
-    },
-    content: hostContent,
-  });
-}
+/** Queues the volume that a claim names. No field selector finds a volume's claim, so it is sent as a hint. */
+const claimWatch: SyncerWatch = {
+  side: 'virtual',
+  query: { ...CLAIM, metadataOnly: false },
+  keys(claim) {
+    const name = (claim as Claim).spec.volumeName;
+    return isName(name) ? [{ name, hints: [`${claim.metadata.namespace}/${claim.metadata.name}`] }] : [];
+  },
+};
+
+export const volumes = twoWaySyncer(VOLUMES, copyUp, {
+  survivesRecreation: true,
+  // With these, the host's provisioner would delete whatever storage the tenant had named.
+  excludedAnnotations: [
+    'pv.kubernetes.io/provisioned-by',
+    'pv.kubernetes.io/bound-by-controller',
+    'volume.beta.kubernetes.io/storage-class',
+    'volume.kubernetes.io/provisioner-deletion-secret-name',
+    'volume.kubernetes.io/provisioner-deletion-secret-namespace',
+  ],
+  watches: () => [claimWatch],
+  statusUp: true,
+  both: stopIfTerminating,
+  async up(virtual, host, { scope }) {
+    const user = await virtualUser(scope, VOLUMES, host, virtual);
+    return user ? { spec: { ...virtual.spec, claimRef: await virtualUserRef(scope, VOLUMES, user, virtual) } } : {};
+  },
+  content: hostContent,
+});
 
 /** The host reclaims such a volume itself once its claim has gone, and deleting it sooner would leak the storage. */
 function leftToHost({ spec }: Volume): boolean {
   return Boolean(spec.claimRef) && spec.persistentVolumeReclaimPolicy === 'Delete';
 }
 
-async function stopIfTerminating(virtual: Volume, host: Volume, pair: Pair<Volume>): Promise<Outcome | undefined> {
+async function stopIfTerminating(virtual: Volume, host: Volume, pair: Pair<Volume>): Step {
   if (!virtual.metadata.deletionTimestamp) return undefined;
   if (!leftToHost(host)) await pair.deleteHost();
   await pair.updateVirtual(virtual, { status: host.status }, 'status');
@@ -99,4 +106,60 @@ async function copyUp(
     ? await updateIfChanged(scope.virtual, existing, { spec: { ...existing.spec, ...synced } })
     : await scope.virtual.create<Volume>({ ...VOLUME, metadata, spec: { ...host.spec, ...synced } });
   await updateIfChanged(scope.virtual, virtual, { status: host.status }, 'status');
+}
+
+const FAKE = vcluster('fake-pv');
+const PROVISIONER = 'fake-pv-provisioner';
+
+/** A stand-in for each volume that a claim names, so that the virtual cluster sees the claim as bound. */
+export const fakeVolumes: Row = () => ({
+  watches: [claimWatch, watchAll('virtual', { ...VOLUME, labelSelector: `${FAKE}=true` })],
+  reconcile: writeFakeVolume,
+});
+
+async function writeFakeVolume(scope: Scope, { name }: Key, message: Message): Promise<void> {
+  const existing = await scope.virtual.get<Volume>({ ...VOLUME, name });
+  if (existing && existing.metadata.labels?.[FAKE] !== 'true') return;
+  const claim = await findClaim(scope, name, existing, message);
+  if (!claim || existing?.metadata.deletionTimestamp) {
+    if (existing) await forceDeleteVirtual(scope, existing);
+    return;
+  }
+  const { namespace, uid } = claim.metadata;
+  const { accessModes, storageClassName, volumeMode, resources } = claim.spec;
+  const synced = {
+    capacity: resources?.requests,
+    claimRef: { ...CLAIM, namespace, name: claim.metadata.name, uid },
+  };
+  const annotations = {
+    'kubernetes.io/createdby': PROVISIONER,
+    'pv.kubernetes.io/provisioned-by': PROVISIONER,
+    'pv.kubernetes.io/bound-by-controller': 'true',
+  };
+  const fixed = {
+    accessModes,
+    storageClassName,
+    volumeMode,
+    flexVolume: { driver: 'fake' },
+    persistentVolumeReclaimPolicy: 'Delete',
+  };
+  const volume = existing
+    ? await updateIfChanged(scope.virtual, existing, { spec: { ...existing.spec, ...synced } })
+    : await scope.virtual.create<Volume>({
+        ...VOLUME,
+        metadata: { name, labels: { [FAKE]: 'true' }, annotations },
+        spec: { ...fixed, ...synced },
+      });
+  await updateIfChanged(scope.virtual, volume, { status: { ...volume.status, phase: 'Bound' } }, 'status');
+}
+
+async function findClaim(scope: Scope, volume: string, existing: Volume | undefined, { hints = [] }: Message) {
+  const { namespace: lastNamespace, name: lastName } = existing?.spec.claimRef ?? {};
+  for (const [namespace, name] of [[lastNamespace, lastName], ...hints.map((hint) => hint.split('/'))]) {
+    const claim =
+      isName(namespace) && isName(name) ? await scope.virtual.get<Claim>({ ...CLAIM, namespace, name }) : undefined;
+    if (claim?.spec.volumeName === volume) return claim;
+  }
+  const all = await scope.once('claims', () => scope.virtual.list<Claim>(CLAIM));
+  return all.find(({ spec }) => spec.volumeName === volume);
 }

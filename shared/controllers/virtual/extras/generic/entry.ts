@@ -1,23 +1,11 @@
 import type { Kind } from '../../../../api/object.ts';
 import type { GenericEntry } from '../../../../api/virtual-extras.ts';
-import type { Plan } from '../../plan.ts';
 import type { Rule } from './patch-rules.ts';
 import type { Patcher } from './patcher.ts';
 
-export type Direction = 'export' | 'import';
-
-export type Entry = Readonly<{ direction: Direction; kind: Kind; where: string; settings: GenericEntry }>;
+export type Entry = Readonly<{ direction: 'export' | 'import'; kind: Kind; where: string; settings: GenericEntry }>;
 
 export type Patching = Readonly<{ forward: readonly Rule[]; reverse: readonly Rule[]; Patcher: typeof Patcher }>;
-
-export function entriesOf({ spec }: Plan, direction: Direction): Entry[] {
-  return (spec.generic?.[direction] ?? []).map((settings, index) => ({
-    direction,
-    kind: { apiVersion: settings.apiVersion, kind: settings.kind },
-    where: `spec.generic.${direction}[${index}]`,
-    settings,
-  }));
-}
 
 /** Throws an InputError for a patch that cannot work. The regex engine is large, so it loads here and no earlier. */
 export async function patchingOf({ direction, where, settings }: Entry): Promise<Patching> {

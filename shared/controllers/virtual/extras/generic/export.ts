@@ -1,13 +1,12 @@
 import { GROUP } from '../../../../api/names.ts';
-import { groupKind, groupOf, type KubeObject } from '../../../../api/object.ts';
+import { groupOf, type KubeObject } from '../../../../api/object.ts';
 import type { Outcome } from '../../../../api/outcome.ts';
 import { matchesSelector } from '../../../../api/selector.ts';
 import { downSyncer } from '../../loop.ts';
 import { CONTROLLED_BY } from '../../marks.ts';
 import type { Pair } from '../../pair.ts';
-import type { Plan } from '../../plan.ts';
 import { confirmCreation, hostOwners } from '../../scope.ts';
-import type { Syncer } from '../../syncer.ts';
+import type { Row } from '../../syncer.ts';
 import { type Entry, patchingOf } from './entry.ts';
 import { downward } from './rewriting.ts';
 import { annotate, applyCopy, unmarked, withIdentity, writeBack } from './writes.ts';
@@ -19,9 +18,8 @@ export function exportController({ kind }: Pick<Entry, 'kind'>): string {
   return `${`${kind.kind}/${groupOf(kind)}`.toLowerCase()}/GenericExport`;
 }
 
-export function exporter(plan: Plan, entry: Entry): Syncer {
-  return downSyncer(plan, {
-    name: `export.${groupKind(entry.kind)}`,
+export function exporter(entry: Entry): Row {
+  return downSyncer({
     kind: entry.kind,
     controller: exportController(entry),
     // A tenant's own CRD can make the kind cluster-scoped.
@@ -70,10 +68,8 @@ async function hostObject(entry: Entry, virtual: KubeObject, pair: Pair): Promis
   const ownerReferences = await hostOwners(scope, virtual);
   const copy = { ...virtual, metadata: { name, namespace, labels, annotations, ownerReferences } };
   const { Patcher, forward, reverse } = await patchingOf(entry);
-  return withIdentity(
-    new Patcher(copy, downward(translate, own), host).patch(forward).excludeReversed(reverse).result,
-    copy,
-  );
+  const patcher = new Patcher(copy, downward(translate, own), host);
+  return withIdentity(patcher.patch(forward).excludeReversed(reverse).result, copy);
 }
 
 async function retire(pair: Pair, host: KubeObject): Promise<void> {

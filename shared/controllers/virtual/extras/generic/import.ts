@@ -1,22 +1,31 @@
 import { LAST_APPLIED_ANNOTATION } from '../../../../api/names.ts';
 import { describeRef, groupKind, type KubeObject, NAMESPACE, refOf } from '../../../../api/object.ts';
-import { type Outcome, ProblemError, waiting } from '../../../../api/outcome.ts';
+import { ProblemError, waiting } from '../../../../api/outcome.ts';
 import { updateIfChanged } from '../../../../kube/writes.ts';
-import { IMPORTED, importController, importMark, isWithheld, wasImported } from '../../import-marks.ts';
-import { report } from '../../loop.ts';
 import { pickKeys } from '../../maps.ts';
-import { CONTROLLED_BY, MANAGED_BY, OWNER_MARK } from '../../marks.ts';
+import {
+  CONTROLLED_BY,
+  IMPORTED,
+  importController,
+  importMark,
+  isWithheld,
+  MANAGED_BY,
+  OWNER_MARK,
+  wasImported,
+} from '../../marks.ts';
 import { ROOT_CA } from '../../names.ts';
 import type { Plan } from '../../plan.ts';
-import { deleteOnHost, forceDeleteVirtual } from '../../scope.ts';
-import type { Scope, Syncer } from '../../syncer.ts';
-import { watchAll } from '../../syncer.ts';
+import { report, reportToAdministrators } from '../../report.ts';
+import { deleteOnHost, forceDeleteVirtual, type Scope } from '../../scope.ts';
+import { type Syncer, watchAll } from '../../syncer.ts';
 import { type Key, keyOf } from '../../translator.ts';
-import { reportToAdministrators } from '../objects.ts';
 import { type Entry, patchingOf } from './entry.ts';
 import { exportController } from './export.ts';
 import { downward, upward } from './rewriting.ts';
 import { annotate, applyCopy, DIGEST, unmarked, withIdentity, writeBack } from './writes.ts';
+
+/** One reconcile of one host object and its virtual copy, which `key` names. */
+type Job = Readonly<{ scope: Scope; entry: Entry; key: Key; controller: string }>;
 
 /** A host namespace cannot be mapped back without a read, so both sides use the host object's key. */
 export function importer({ translate }: Plan, entry: Entry): Syncer {
@@ -37,7 +46,14 @@ export function importer({ translate }: Plan, entry: Entry): Syncer {
       // A tenant's own CRD can give the kind another scope.
       if ([onHost, inVirtual].some((resource) => resource?.namespaced !== Boolean(key.namespace))) return [];
       const namespace = key.namespace && (await virtualNamespaceOf(scope, key.namespace));
-      return key.namespace && !namespace ? [] : new Import(scope, entry, { namespace, name: key.name }).run(key);
+      if (key.namespace && !namespace) return [];
+      const job = { scope, entry, key: { namespace, name: key.name }, controller: importController(entry.kind) };
+      const [host, virtual] = await Promise.all([
+        scope.host.get({ ...entry.kind, ...key }),
+        scope.virtual.get({ ...entry.kind, ...job.key }),
+      ]);
+      const work = host && isImportable(job, host) ? converge(job, host, virtual) : removeCopy(job, host, virtual);
+      return work.catch((error) => (virtual ? report(scope, virtual, error) : reportToAdministrators(scope, error)));
     },
   };
 }
@@ -56,106 +72,69 @@ async function virtualNamespaceOf(scope: Scope, name: string): Promise<string | 
   return host ? scope.translate.virtualKey(host)?.name : (await virtualNamespaces(scope)).get(name);
 }
 
-/** One reconcile of one host object and its virtual copy. */
-class Import {
-  readonly #scope: Scope;
-  readonly #entry: Entry;
-  readonly #key: Key;
-  readonly #controller: string;
+function isImportable(job: Job, host: KubeObject): boolean {
+  const { annotations = {}, labels = {}, namespace, name } = host.metadata;
+  const named = annotations[CONTROLLED_BY] ?? job.controller;
+  // An operator may copy the annotations of an exported object onto what it makes from it.
+  const inherited = named.endsWith('/GenericExport') && named !== exportController(job.entry);
+  if (isWithheld(host)) return false;
+  if (named !== job.controller && !inherited) return false;
+  // Cluster-scoped objects with such marks belong to some virtual cluster, perhaps another.
+  if (!namespace) return !annotations[OWNER_MARK] && !labels[MANAGED_BY];
+  const hostsOwn =
+    host.type === 'kubernetes.io/service-account-token' || (host.kind === 'ConfigMap' && name === ROOT_CA);
+  return !hostsOwn && !job.scope.translate.isMarked(host);
+}
 
-  constructor(scope: Scope, entry: Entry, virtualKey: Key) {
-    this.#scope = scope;
-    this.#entry = entry;
-    this.#key = virtualKey;
-    this.#controller = importController(entry.kind);
-  }
+function isCopy(job: Job, { metadata: { annotations = {} } }: KubeObject): boolean {
+  return annotations[CONTROLLED_BY] === job.controller && DIGEST in annotations;
+}
 
-  async run(hostKey: Key): Promise<Outcome> {
-    const scope = this.#scope;
-    const [host, virtual] = await Promise.all([
-      scope.host.get({ ...this.#entry.kind, ...hostKey }),
-      scope.virtual.get({ ...this.#entry.kind, ...this.#key }),
-    ]);
-    try {
-      if (host && this.#isImportable(host)) await this.#converge(host, virtual);
-      else await this.#removeCopy(host, virtual);
-      return [];
-    } catch (error) {
-      return virtual ? report(scope, virtual, error) : reportToAdministrators(scope, error);
-    }
-  }
+/** The annotation is removed first, or the missing copy would look like a deletion by the tenant. */
+async function removeCopy(job: Job, host: KubeObject | undefined, virtual: KubeObject | undefined): Promise<void> {
+  if (host && wasImported(job.scope, host)) await annotate(job.scope.host, host, { [IMPORTED]: null });
+  if (virtual && isCopy(job, virtual)) await forceDeleteVirtual(job.scope, virtual);
+}
 
-  #isImportable(host: KubeObject): boolean {
-    const { annotations = {}, labels = {}, namespace, name } = host.metadata;
-    const named = annotations[CONTROLLED_BY] ?? this.#controller;
-    // An operator may copy the annotations of an exported object onto what it makes from it.
-    const inherited = named.endsWith('/GenericExport') && named !== exportController(this.#entry);
-    if (isWithheld(host)) return false;
-    if (named !== this.#controller && !inherited) return false;
-    // Cluster-scoped objects with such marks belong to some virtual cluster, perhaps another.
-    if (!namespace) return !annotations[OWNER_MARK] && !labels[MANAGED_BY];
-    const hostsOwn =
-      host.type === 'kubernetes.io/service-account-token' || (host.kind === 'ConfigMap' && name === ROOT_CA);
-    return !hostsOwn && !this.#scope.translate.isMarked(host);
+async function converge(job: Job, host: KubeObject, virtual: KubeObject | undefined): Promise<void> {
+  if (host.metadata.deletionTimestamp) return;
+  if (virtual && !isCopy(job, virtual)) {
+    const message = `${describeRef(refOf(virtual))} is in the way of the host's own; delete or rename it`;
+    throw new ProblemError(waiting('NameTaken', message));
   }
+  const terminating = Boolean(virtual?.metadata.deletionTimestamp);
+  if ((terminating || !virtual) && wasImported(job.scope, host)) await deleteOnHost(job.scope, host);
+  else if (!terminating) await copyUp(job, virtual ? await patchDown(job, host, virtual) : host, virtual);
+  // A replacement that was cut off has not lifted the finalizers yet.
+  else if (job.entry.settings.replaceOnConflict) await removeCopy(job, host, virtual);
+}
 
-  #isCopy({ metadata: { annotations = {} } }: KubeObject): boolean {
-    return annotations[CONTROLLED_BY] === this.#controller && DIGEST in annotations;
-  }
+async function patchDown(job: Job, host: KubeObject, virtual: KubeObject): Promise<KubeObject> {
+  const { Patcher, reverse } = await patchingOf(job.entry);
+  if (reverse.length === 0) return host;
+  const patcher = new Patcher(host, downward(job.scope.translate, job.key.namespace ?? ''), unmarked(virtual));
+  return writeBack(job.scope.host, host, patcher.patch(reverse).result);
+}
 
-  /** The annotation is removed first, or the missing copy would look like a deletion by the tenant. */
-  async #removeCopy(host: KubeObject | undefined, virtual: KubeObject | undefined): Promise<void> {
-    if (host && wasImported(this.#scope, host)) await annotate(this.#scope.host, host, { [IMPORTED]: null });
-    if (virtual && this.#isCopy(virtual)) await forceDeleteVirtual(this.#scope, virtual);
-  }
+async function copyUp(job: Job, host: KubeObject, live: KubeObject | undefined): Promise<void> {
+  const { scope } = job;
+  const desired = await virtualObject(job, host, live);
+  const replace = job.entry.settings.replaceOnConflict ? (old: KubeObject) => removeCopy(job, host, old) : undefined;
+  const copy = await applyCopy(scope, desired, { cluster: scope.virtual, live, replace });
+  if (!copy) return;
+  const { hasStatus } = await scope.virtual.discovery.resource(copy);
+  if (hasStatus) await updateIfChanged(scope.virtual, copy, { status: desired.status }, 'status');
+  if (!host.metadata.namespace || wasImported(job.scope, host)) return;
+  await annotate(scope.host, host, { [CONTROLLED_BY]: job.controller, [IMPORTED]: importMark(scope, host) });
+}
 
-  async #converge(host: KubeObject, virtual: KubeObject | undefined): Promise<void> {
-    if (host.metadata.deletionTimestamp) return;
-    if (virtual && !this.#isCopy(virtual)) {
-      const message = `${describeRef(refOf(virtual))} is in the way of the host's own; delete or rename it`;
-      throw new ProblemError(waiting('NameTaken', message));
-    }
-    const terminating = Boolean(virtual?.metadata.deletionTimestamp);
-    if ((terminating || !virtual) && wasImported(this.#scope, host)) await deleteOnHost(this.#scope, host);
-    else if (!terminating) await this.#copyUp(virtual ? await this.#patchDown(host, virtual) : host, virtual);
-    // A replacement that was cut off has not lifted the finalizers yet.
-    else if (this.#entry.settings.replaceOnConflict) await this.#removeCopy(host, virtual);
-  }
-
-  async #patchDown(host: KubeObject, virtual: KubeObject): Promise<KubeObject> {
-    const { Patcher, reverse } = await patchingOf(this.#entry);
-    if (reverse.length === 0) return host;
-    const patcher = new Patcher(host, downward(this.#scope.translate, this.#key.namespace ?? ''), unmarked(virtual));
-    return writeBack(this.#scope.host, host, patcher.patch(reverse).result);
-  }
-
-  async #copyUp(host: KubeObject, live: KubeObject | undefined): Promise<void> {
-    const scope = this.#scope;
-    const desired = await this.#virtualObject(host, live);
-    const replace = this.#entry.settings.replaceOnConflict
-      ? (old: KubeObject) => this.#removeCopy(host, old)
-      : undefined;
-    const copy = await applyCopy(scope, desired, { cluster: scope.virtual, live, replace });
-    if (!copy) return;
-    const { hasStatus } = await scope.virtual.discovery.resource(copy);
-    if (hasStatus) await updateIfChanged(scope.virtual, copy, { status: desired.status }, 'status');
-    if (!host.metadata.namespace || wasImported(this.#scope, host)) return;
-    await annotate(scope.host, host, { [CONTROLLED_BY]: this.#controller, [IMPORTED]: importMark(scope, host) });
-  }
-
-  async #virtualObject(host: KubeObject, live: KubeObject | undefined): Promise<KubeObject> {
-    const { labels, annotations: all = {} } = unmarked(host).metadata;
-    const annotations = {
-      ...pickKeys(all, (key) => key !== LAST_APPLIED_ANNOTATION),
-      [CONTROLLED_BY]: this.#controller,
-    };
-    const copy = { ...host, metadata: { ...this.#key, labels, annotations } };
-    const { Patcher, forward, reverse } = await patchingOf(this.#entry);
-    const namespaces = forward.some(({ op }) => op === 'rewriteName')
-      ? await virtualNamespaces(this.#scope)
-      : new Map();
-    const patcher = new Patcher(copy, upward(namespaces), live).patch(forward);
-    // The tenant's fields start as the host has them. Were they left out, the reverse step would erase them there.
-    return withIdentity((live ? patcher.excludeReversed(reverse, live) : patcher).result, copy);
-  }
+async function virtualObject(job: Job, host: KubeObject, live: KubeObject | undefined): Promise<KubeObject> {
+  const { labels, annotations: all = {} } = unmarked(host).metadata;
+  const annotations = { ...pickKeys(all, (key) => key !== LAST_APPLIED_ANNOTATION), [CONTROLLED_BY]: job.controller };
+  const copy = { ...host, metadata: { ...job.key, labels, annotations } };
+  const { Patcher, forward, reverse } = await patchingOf(job.entry);
+  const namespaces = forward.some(({ op }) => op === 'rewriteName') ? await virtualNamespaces(job.scope) : new Map();
+  const patcher = new Patcher(copy, upward(namespaces), live).patch(forward);
+  // The tenant's fields start as the host has them. Were they left out, the reverse step would erase them there.
+  return withIdentity((live ? patcher.excludeReversed(reverse, live) : patcher).result, copy);
 }

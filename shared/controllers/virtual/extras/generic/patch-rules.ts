@@ -1,6 +1,7 @@
 import type { Patch, PatchCondition } from '../../../../api/virtual-extras.ts';
 import { InputError } from '../../../../support/errors.ts';
-import { type Path, parsePath } from './path-syntax.ts';
+import type { Path } from './path-search.ts';
+import { parsePath } from './path-syntax.ts';
 import { Pattern } from './pattern.ts';
 
 export type Condition = Pick<PatchCondition, 'empty' | 'equal' | 'notEqual'> &

@@ -4,8 +4,7 @@ import { canonicalJson, cloneJson, isObject, sameJson } from '../../../../suppor
 import { Budget } from './budget.ts';
 import { childOf, childrenOf, type Node, removeNodes, sameNodeIn, setField, setNode } from './nodes.ts';
 import { type Condition, type Rule, within } from './patch-rules.ts';
-import { Search } from './path-search.ts';
-import type { Path } from './path-syntax.ts';
+import { type Path, Search } from './path-search.ts';
 import type { Pattern } from './pattern.ts';
 import type { Rewriting } from './rewriting.ts';
 
@@ -101,8 +100,8 @@ export class Patcher<T> {
 
   /** Makes the plain fields that end a path, under whatever its beginning matches. */
   #create(path: Path, value: unknown): void {
-    const start = path.findLastIndex((step) => step.type !== 'fields' || step.names.length > 1) + 1;
-    const names = path.slice(start).flatMap((step) => (step.type === 'fields' ? step.names : []));
+    const start = path.findLastIndex(({ field }) => field === undefined) + 1;
+    const names = path.slice(start).flatMap(({ field }) => field ?? []);
     for (const base of this.#search.find(path.slice(0, start))) this.#createUnder(base, names, value);
   }
 

@@ -2,95 +2,107 @@ import { isObject } from '../../../../support/json.ts';
 import { getOrInsert } from '../../../../support/maps.ts';
 import type { Budget } from './budget.ts';
 import { childOf, childrenOf, type Node } from './nodes.ts';
-import type { Comparison, Operand, Path, Slice, Step, Test } from './path-syntax.ts';
+import type { Pattern } from './pattern.ts';
+
+/** Leads from a node to others. `field` is set on a step that names exactly one. */
+export type Step = ((node: Node, search: Search) => Node[]) & { field?: string };
+export type Path = readonly Step[];
+export type Test = (node: Node, search: Search) => boolean;
+export type Operand = Readonly<{ from: '@' | '$'; path: Path } | { literal: unknown }>;
+export type Slice = Readonly<{ start?: number; end?: number; step: number }>;
+type Compare = (left: unknown, right: unknown) => boolean;
 
 /** Finds what paths match in one value. */
 export class Search {
   readonly root: Node;
-  readonly #budget: Budget;
+  readonly budget: Budget;
 
   constructor(root: unknown, budget: Budget) {
     this.root = { value: root };
-    this.#budget = budget;
+    this.budget = budget;
   }
 
   /** Each node is found once, however many ways lead to it. */
   find(path: Path, from = this.root): Node[] {
-    return path.reduce((nodes, step) => distinct(nodes.flatMap((node) => this.#paid(this.#step(step, node)))), [from]);
+    return path.reduce((nodes, step) => distinct(nodes.flatMap((node) => this.paid(step(node, this)))), [from]);
   }
 
-  #paid(nodes: Node[]): Node[] {
-    this.#budget.spend(1 + nodes.length);
+  paid(nodes: Node[]): Node[] {
+    this.budget.spend(1 + nodes.length);
     return nodes;
   }
 
-  #step(step: Step, node: Node): Node[] {
-    switch (step.type) {
-      case 'fields':
-        this.#budget.spend(step.names.length - 1);
-        return step.names.flatMap((name) => childOf(node, name) ?? []);
-      case 'items': {
-        const { length } = Array.isArray(node.value) ? node.value : [];
-        return step.picks.flatMap((pick) => this.#paid(indices(pick, length).flatMap((at) => childOf(node, at) ?? [])));
-      }
-      case 'filter':
-        // In this dialect a filter tests the items of a list, and anything else itself.
-        return (Array.isArray(node.value) ? childrenOf(node) : [node]).filter((item) => this.#holds(step.test, item));
-      case 'children':
-        return childrenOf(node);
-      case 'descendants':
-        return this.#descendants(node);
-      case 'key':
-        return typeof node.key === 'string' ? [{ ...node, value: node.key, isKey: true }] : [];
-    }
+  holds(test: Test, node: Node): boolean {
+    this.budget.spend(1);
+    return test(node, this);
   }
 
-  #descendants(node: Node): Node[] {
-    const found = [node];
-    for (const next of found) for (const child of this.#paid(childrenOf(next))) found.push(child);
-    return found;
-  }
-
-  #holds(test: Test, node: Node): boolean {
-    this.#budget.spend(1);
-    switch (test.type) {
-      case 'any':
-        return test.tests.some((inner) => this.#holds(inner, node));
-      case 'all':
-        return test.tests.every((inner) => this.#holds(inner, node));
-      case 'not':
-        return !this.#holds(test.test, node);
-      case 'exists':
-        return 'literal' in test.operand ? test.operand.literal === true : this.#values(test.operand, node).length > 0;
-      case 'matches':
-        return forAll(
-          this.#values(test.operand, node),
-          (value) => typeof value === 'string' && test.pattern.test(value, this.#budget),
-        );
-      default: {
-        const [left, right] = [this.#values(test.left, node), this.#values(test.right, node)];
-        this.#budget.spend(left.length * right.length);
-        return forAll(left, (one) => forAll(right, (other) => compare(one, test.type, other)));
-      }
-    }
-  }
-
-  #values(operand: Operand, node: Node): unknown[] {
+  values(operand: Operand, node: Node): unknown[] {
     if ('literal' in operand) return [operand.literal];
     return this.find(operand.path, operand.from === '@' ? node : this.root).map(({ value }) => value);
   }
 }
 
+export function fields(names: readonly string[]): Step {
+  const step: Step = (node, { budget }) => {
+    budget.spend(names.length - 1);
+    return names.flatMap((name) => childOf(node, name) ?? []);
+  };
+  return Object.assign(step, { field: names.length === 1 ? names[0] : undefined });
+}
+
+export function items(picks: readonly (number | Slice)[]): Step {
+  return (node, search) => {
+    const { length } = Array.isArray(node.value) ? node.value : [];
+    return picks.flatMap((pick) => search.paid(indices(pick, length).flatMap((at) => childOf(node, at) ?? [])));
+  };
+}
+
+/** In this dialect a filter tests the items of a list, and anything else itself. */
+export function filter(test: Test): Step {
+  return (node, search) =>
+    (Array.isArray(node.value) ? childrenOf(node) : [node]).filter((it) => search.holds(test, it));
+}
+
+export const descendants: Step = (node, search) => {
+  const found = [node];
+  for (const next of found) for (const child of search.paid(childrenOf(next))) found.push(child);
+  return found;
+};
+
+/** `~` gives the key in place of its value. */
+export const ownKey: Step = (node) => (typeof node.key === 'string' ? [{ ...node, value: node.key, isKey: true }] : []);
+
+const equal: Compare = (left, right) => left === right && !isObject(left) && !Array.isArray(left);
+const less: Compare = (left, right) => typeof left === 'number' && typeof right === 'number' && left < right;
+const atMost: Compare = (left, right) => less(left, right) || (typeof left === 'number' && left === right);
+
+/** The longer symbols come first, because the parser takes the first that fits. */
+export const COMPARISONS: Readonly<Record<string, Compare>> = {
+  '==': equal,
+  '!=': (left, right) => !equal(left, right),
+  '<=': atMost,
+  '>=': (left, right) => atMost(right, left),
+  '<': less,
+  '>': (left, right) => less(right, left),
+};
+
+export function comparing(one: Operand, compare: Compare, other: Operand): Test {
+  return (node, search) => {
+    const [lefts, rights] = [search.values(one, node), search.values(other, node)];
+    search.budget.spend(lefts.length * rights.length);
+    return forAll(lefts, (left) => forAll(rights, (right) => compare(left, right)));
+  };
+}
+
+export function matching(operand: Operand, pattern: Pattern): Test {
+  return (node, search) =>
+    forAll(search.values(operand, node), (value) => typeof value === 'string' && pattern.test(value, search.budget));
+}
+
 /** A comparison with nothing is false. */
 function forAll(values: readonly unknown[], holds: (value: unknown) => boolean): boolean {
   return values.length > 0 && values.every(holds);
-}
-
-function compare(left: unknown, comparison: Comparison, right: unknown): boolean {
-  if (comparison === '==') return left === right && !isObject(left) && !Array.isArray(left);
-  if (comparison === '!=') return !compare(left, '==', right);
-  if (typeof left !== 'number' || typeof right !== 'number') return false;
-  return { '<': left < right, '<=': left <= right, '>': left > right, '>=': left >= right }[comparison];
 }
 
 function indices(pick: number | Slice, length: number): number[] {

@@ -1,32 +1,22 @@
 import { MAX_PATH_LENGTH } from '../../../../api/virtual-extras.ts';
 import { InputError } from '../../../../support/errors.ts';
+import { childrenOf } from './nodes.ts';
+import {
+  COMPARISONS,
+  comparing,
+  descendants,
+  fields,
+  filter,
+  items,
+  matching,
+  type Operand,
+  ownKey,
+  type Path,
+  type Slice,
+  type Step,
+  type Test,
+} from './path-search.ts';
 import { Pattern } from './pattern.ts';
-
-export type Slice = Readonly<{ start?: number; end?: number; step: number }>;
-
-export type Step = Readonly<
-  | { type: 'fields'; names: readonly string[] }
-  | { type: 'items'; picks: readonly (number | Slice)[] }
-  | { type: 'filter'; test: Test }
-  /** `~` gives the key in place of its value. */
-  | { type: 'children' | 'descendants' | 'key' }
->;
-
-export type Path = readonly Step[];
-
-export type Operand = Readonly<{ from: '@' | '$'; path: Path } | { literal: unknown }>;
-
-const COMPARISONS = ['==', '!=', '<=', '>=', '<', '>'] as const;
-
-export type Comparison = (typeof COMPARISONS)[number];
-
-export type Test = Readonly<
-  | { type: 'any' | 'all'; tests: readonly Test[] }
-  | { type: 'not'; test: Test }
-  | { type: 'exists'; operand: Operand }
-  | { type: 'matches'; operand: Operand; pattern: Pattern }
-  | { type: Comparison; left: Operand; right: Operand }
->;
 
 const NAME = /[^.[\]()~*'"\s=!<>&|,$@]+/y;
 const QUOTED = /'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"/y;
@@ -36,10 +26,8 @@ const REGEX = /\/(?:[^/\\]|\\.)*\//y;
 
 /** Reads the JSONPath dialect of yaml-jsonpath. Nothing in a path is ever run as code. */
 export function parsePath(text: string): Path {
-  if (text.length > MAX_PATH_LENGTH) {
-    throw new InputError('InvalidSpec', `a path is longer than ${MAX_PATH_LENGTH} characters`);
-  }
-  return new Parser(text).whole();
+  if (text.length <= MAX_PATH_LENGTH) return new Parser(text).whole();
+  throw new InputError('InvalidSpec', `a path is longer than ${MAX_PATH_LENGTH} characters`);
 }
 
 class Parser {
@@ -53,14 +41,14 @@ class Parser {
   whole(): Path {
     const bare = !this.#take('$') && !/^[.[]/.test(this.#text);
     const path = [...(bare ? [this.#member()] : []), ...this.#steps()];
-    if (path.length > 0 && this.#take('~')) path.push({ type: 'key' });
+    if (path.length > 0 && this.#take('~')) path.push(ownKey);
     return this.#position === this.#text.length ? path : this.#expected('".", "[" or the end');
   }
 
   #steps(): Step[] {
     const steps: Step[] = [];
     for (;;) {
-      if (this.#take('..')) steps.push({ type: 'descendants' }, this.#take('[') ? this.#bracket() : this.#member());
+      if (this.#take('..')) steps.push(descendants, this.#take('[') ? this.#bracket() : this.#member());
       else if (this.#take('.')) steps.push(this.#member());
       else if (this.#take('[')) steps.push(this.#bracket());
       else return steps;
@@ -68,8 +56,7 @@ class Parser {
   }
 
   #member(): Step {
-    if (this.#take('*')) return { type: 'children' };
-    return { type: 'fields', names: [this.#match(NAME) ?? this.#expected('a field name')] };
+    return this.#take('*') ? childrenOf : fields([this.#match(NAME) ?? this.#expected('a field name')]);
   }
 
   #bracket(): Step {
@@ -79,12 +66,10 @@ class Parser {
   }
 
   #subscript(): Step {
-    if (this.#token('*')) return { type: 'children' };
-    if (this.#token('?(')) return { type: 'filter', test: this.#group() };
-    if (/['"]/.test(this.#text[this.#position] ?? '')) {
-      return { type: 'fields', names: this.#list(',', () => this.#quoted() ?? this.#expected('a name in quotes')) };
-    }
-    return { type: 'items', picks: this.#list(',', () => this.#pick()) };
+    if (this.#token('*')) return childrenOf;
+    if (this.#token('?(')) return filter(this.#group());
+    if (!/['"]/.test(this.#text[this.#position] ?? '')) return items(this.#list(',', () => this.#pick()));
+    return fields(this.#list(',', () => this.#quoted() ?? this.#expected('a name in quotes')));
   }
 
   #pick(): number | Slice {
@@ -97,33 +82,41 @@ class Parser {
 
   /** What follows an opening parenthesis. */
   #group(): Test {
-    const tests = this.#list('||', (): Test => ({ type: 'all', tests: this.#list('&&', () => this.#test()) }));
+    const choices = this.#list('||', () => this.#list('&&', () => this.#test()));
     this.#require(')');
-    return { type: 'any', tests };
+    const all =
+      (tests: Test[]): Test =>
+      (node, search) =>
+        tests.every((test) => search.holds(test, node));
+    return (node, search) => choices.some((tests) => search.holds(all(tests), node));
   }
 
   #test(): Test {
-    if (this.#token('!')) return { type: 'not', test: this.#test() };
+    if (this.#token('!')) {
+      const test = this.#test();
+      return (node, search) => !search.holds(test, node);
+    }
     if (this.#token('(')) return this.#group();
     const left = this.#operand();
     if (this.#token('=~')) {
       this.#skipSpaces();
-      const source = this.#match(REGEX) ?? this.#expected('a regex between slashes');
-      return { type: 'matches', operand: left, pattern: new Pattern(source.slice(1, -1)) };
+      return matching(
+        left,
+        new Pattern((this.#match(REGEX) ?? this.#expected('a regex between slashes')).slice(1, -1)),
+      );
     }
-    const type = COMPARISONS.find((symbol) => this.#token(symbol));
-    return type ? { type, left, right: this.#operand() } : { type: 'exists', operand: left };
+    const compare = Object.entries(COMPARISONS).find(([symbol]) => this.#token(symbol))?.[1];
+    if (compare) return comparing(left, compare, this.#operand());
+    return (node, search) => ('literal' in left ? left.literal === true : search.values(left, node).length > 0);
   }
 
   #operand(): Operand {
     const from = (['@', '$'] as const).find((symbol) => this.#token(symbol));
     if (from) return { from, path: this.#steps() };
-    return { literal: this.#quoted() ?? this.#literal() };
-  }
-
-  #literal(): unknown {
+    const quoted = this.#quoted();
+    if (quoted !== undefined) return { literal: quoted };
     const word = this.#match(LITERAL) ?? this.#expected('"@", "$" or a value');
-    return /\d/.test(word) ? Number(word) : JSON.parse(word);
+    return { literal: /\d/.test(word) ? Number(word) : JSON.parse(word) };
   }
 
   #list<T>(separator: string, item: () => T): T[] {

@@ -8,7 +8,7 @@ import { keyedDigest } from '../../../../support/hash.ts';
 import { sameJson } from '../../../../support/json.ts';
 import { fieldsOf, pickKeys } from '../../maps.ts';
 import { isReserved } from '../../marks.ts';
-import type { Scope } from '../../syncer.ts';
+import type { Scope } from '../../scope.ts';
 
 /** A digest of the last apply. It reveals that the source dropped a field, which comparing with the copy cannot. */
 export const DIGEST = `${GROUP}/applied`;

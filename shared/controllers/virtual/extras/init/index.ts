@@ -6,7 +6,8 @@ import { InputError } from '../../../../support/errors.ts';
 import { shortHash } from '../../../../support/hash.ts';
 import { OWNER_MARK } from '../../marks.ts';
 import type { Plan } from '../../plan.ts';
-import { policyMessage, type Scope, type Syncer, watchOne } from '../../syncer.ts';
+import type { Scope } from '../../scope.ts';
+import { policyMessage, type Syncer, watchOne } from '../../syncer.ts';
 import { failed, Progress } from './progress.ts';
 
 const KEY = { name: 'init' };

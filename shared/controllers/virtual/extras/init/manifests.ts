@@ -7,7 +7,7 @@ import { problemOf } from '../../../../kube/problem.ts';
 import { applyObject, deleteObject } from '../../../../kube/writes.ts';
 import { withoutStringData } from '../../../../manifests/string-data.ts';
 import { valueAt } from '../../../../support/json.ts';
-import type { Scope } from '../../syncer.ts';
+import type { Scope } from '../../scope.ts';
 import { readObjects } from './input.ts';
 import { continueLater, failed, type Progress, type Status } from './progress.ts';
 

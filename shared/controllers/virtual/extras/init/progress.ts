@@ -5,7 +5,7 @@ import { kindFields, objectName } from '../../../../api/schema.ts';
 import { keyedDigest } from '../../../../support/hash.ts';
 import { sameJson, tryParseJson } from '../../../../support/json.ts';
 import { vcluster } from '../../marks.ts';
-import type { Scope } from '../../syncer.ts';
+import type { Scope } from '../../scope.ts';
 
 const STATUS = vcluster('status');
 

@@ -7,7 +7,7 @@ import { type Chart, pullChart } from '../../../../sources/helm/chart.ts';
 import { helmOf } from '../../../../sources/helm/helm.ts';
 import { HELM_TIMEOUT_SECONDS, type HelmWorkspace } from '../../../../sources/helm/process.ts';
 import { releaseArguments, valuesText, withheldCause } from '../../../../sources/helm/render.ts';
-import type { Scope } from '../../syncer.ts';
+import type { Scope } from '../../scope.ts';
 import type { ChartEntry } from './input.ts';
 import { continueLater } from './progress.ts';
 

@@ -1,12 +1,11 @@
 import { ENDPOINTS, SERVICE } from '../../kinds.ts';
 import type { Plan } from '../../plan.ts';
-import type { Scope, Syncer } from '../../syncer.ts';
-import { type Side, type SyncerWatch, watchOne } from '../../syncer.ts';
+import { reportToAdministrators } from '../../report.ts';
+import type { Scope } from '../../scope.ts';
+import { type Side, type Syncer, type SyncerWatch, watchOne } from '../../syncer.ts';
 import type { Key } from '../../translator.ts';
-import { reportToAdministrators } from '../objects.ts';
-import { desiredTarget } from './desired-state.ts';
 import { describeService, type Mapping, parseMappings, type ServiceRef } from './syntax.ts';
-import { MappedService, TARGET_SELECTOR } from './target.ts';
+import { removeTarget, syncTarget, TARGET_SELECTOR } from './target.ts';
 
 const KINDS = [SERVICE, ENDPOINTS];
 
@@ -26,14 +25,7 @@ export function serviceMapping(plan: Plan): Syncer {
       const mapping = mappings.find(
         ({ target }) => target.namespace === key.namespace && keyOfTarget(target).name === key.name,
       );
-      if (!mapping) return;
-      try {
-        const desired = await desiredTarget(scope, mapping);
-        const target = new MappedService(scope, mapping.target);
-        await (desired ? target.write(desired) : target.remove());
-      } catch (error) {
-        return reportToAdministrators(scope, error);
-      }
+      if (mapping) return syncTarget(scope, mapping).catch((error) => reportToAdministrators(scope, error));
     },
     async health(scope) {
       if (plan.policy.metadata.generation === 1) return;
@@ -60,6 +52,6 @@ async function removeUnmapped(scope: Scope, side: Side, mappings: readonly Mappi
   for (const { metadata } of await scope[side].list(query)) {
     const ref = { side, namespace: metadata.namespace ?? '', name: metadata.name };
     if (!desired.has(describeService(ref)) && scope.context.now() < scope.context.deadline)
-      await new MappedService(scope, ref).remove();
+      await removeTarget(scope, ref);
   }
 }

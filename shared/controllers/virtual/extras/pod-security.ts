@@ -1,7 +1,11 @@
 import type { V1Container, V1PodSecurityContext, V1SecurityContext } from '@kubernetes/client-node';
-import type { PodSecurityLevel } from '../../../../api/virtual-extras.ts';
-import type { Pod } from '../../kinds.ts';
-import { allContainers } from '../../pods/references.ts';
+import { NAMESPACE } from '../../../api/object.ts';
+import type { PodSecurityLevel } from '../../../api/virtual-extras.ts';
+import { InputError } from '../../../support/errors.ts';
+import { listSome } from '../../../support/text.ts';
+import type { Pod } from '../kinds.ts';
+import { allContainers } from '../pods/references.ts';
+import { type Syncer, watchAll } from '../syncer.ts';
 
 /** A pod, with the security contexts of its containers, and those together with its own. */
 type Subject = Pod &
@@ -94,4 +98,32 @@ export function violationsOf(pod: Pod, level: PodSecurityLevel): string[] {
     restricted: { ...BASELINE, ...RESTRICTED, ...(pod.spec.os?.name !== 'windows' && RESTRICTED_ON_LINUX) },
   }[level] as Controls;
   return Object.entries(controls).flatMap(([fix, holds]) => (holds(subject) ? [] : fix));
+}
+
+/** The labels give the tenant an error at once. The tenant can edit them, so each pod is checked here as well. */
+export function podSecurity(level: PodSecurityLevel): Syncer {
+  const labels = {
+    'pod-security.kubernetes.io/enforce': level,
+    'pod-security.kubernetes.io/enforce-version': 'latest',
+    'pod-security.kubernetes.io/warn': level,
+    'pod-security.kubernetes.io/warn-version': 'latest',
+  };
+  return {
+    name: 'pod-security',
+    watches: [watchAll('virtual', NAMESPACE)],
+    async reconcile({ virtual }, { name }) {
+      const namespace = await virtual.get({ ...NAMESPACE, name }, { metadataOnly: true });
+      if (!namespace) return;
+      const { labels: current = {}, uid } = namespace.metadata;
+      if (Object.entries(labels).every(([key, value]) => current[key] === value)) return;
+      await virtual.patch({ ...NAMESPACE, name }, { metadata: { uid, labels } });
+    },
+    admitPod(pod) {
+      const violations = violationsOf(pod as Pod, level);
+      if (violations.length === 0) return;
+      const { namespace, name } = pod.metadata;
+      const message = `Pod ${namespace}/${name} violates the Pod Security level ${level}: ${listSome(violations, 5)}`;
+      throw new InputError('PodSecurity', message);
+    },
+  };
 }

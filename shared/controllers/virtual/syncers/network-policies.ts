@@ -2,28 +2,14 @@ import type { V1LabelSelector, V1NetworkPolicyPeer } from '@kubernetes/client-no
 import type { Shaped } from '../kinds.ts';
 import { downSyncer } from '../loop.ts';
 import type { Plan } from '../plan.ts';
-import type { Syncer } from '../syncer.ts';
 
 type Rule = { from?: V1NetworkPolicyPeer[]; to?: V1NetworkPolicyPeer[] };
 type NetworkPolicySpec = { podSelector?: V1LabelSelector; ingress?: Rule[]; egress?: Rule[] };
 
-export function podDisruptionBudgets(plan: Plan): Syncer {
-  return downSyncer<Shaped<{ selector?: V1LabelSelector }>>(plan, {
-    name: 'poddisruptionbudgets',
-    kind: { apiVersion: 'policy/v1', kind: 'PodDisruptionBudget' },
-    content: ({ spec }, { namespace }) => ({
-      spec: { ...spec, selector: spec.selector && plan.translate.podSelector(spec.selector, namespace) },
-    }),
-  });
-}
-
-export function networkPolicies(plan: Plan): Syncer {
-  return downSyncer<Shaped<NetworkPolicySpec>>(plan, {
-    name: 'networkpolicies',
-    kind: { apiVersion: 'networking.k8s.io/v1', kind: 'NetworkPolicy' },
-    content: ({ spec }, { namespace }) => ({ spec: translateNetworkPolicy(spec, namespace, plan) }),
-  });
-}
+export const networkPolicies = downSyncer<Shaped<NetworkPolicySpec>>({
+  kind: { apiVersion: 'networking.k8s.io/v1', kind: 'NetworkPolicy' },
+  content: ({ spec }, { namespace, scope }) => ({ spec: translateNetworkPolicy(spec, namespace, scope) }),
+});
 
 function translateNetworkPolicy(spec: NetworkPolicySpec, namespace: string, { translate }: Plan): NetworkPolicySpec {
   const peer = (original: V1NetworkPolicyPeer): V1NetworkPolicyPeer => {
