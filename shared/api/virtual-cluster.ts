@@ -3,7 +3,8 @@ import { define, dnsName, kindFields, namespaceName, type Resource, rule, status
 import { labelKey, labelValue } from './selector.ts';
 import { extraFields } from './virtual-extras.ts';
 
-export const SYNCER_NAMES = [
+/** With the fake nodes and volumes, these run unless they are turned off. */
+export const BASIC_SYNCERS = [
   'services',
   'configmaps',
   'secrets',
@@ -11,6 +12,10 @@ export const SYNCER_NAMES = [
   'pods',
   'events',
   'persistentvolumeclaims',
+] as const;
+
+export const SYNCER_NAMES = [
+  ...BASIC_SYNCERS,
   'ingresses',
   'ingressclasses',
   'storageclasses',

@@ -1,5 +1,5 @@
 import { BlockList, isIP } from 'node:net';
-import { ProblemError, stalled, waiting } from '../../api/outcome.ts';
+import { ProblemError, waiting } from '../../api/outcome.ts';
 import { parseValid } from '../../api/schema.ts';
 import type { Target } from '../../api/target.ts';
 import { VIRTUAL_CLUSTER, type VirtualCluster } from '../../api/virtual-cluster.ts';
@@ -7,25 +7,24 @@ import type { Context } from '../../runtime/context.ts';
 import { InputError } from '../../support/errors.ts';
 import { replacedMessage } from './scope.ts';
 
+const BAD_NAMES: readonly (readonly [RegExp, string])[] = [
+  [
+    /^[^a-z]|[^-a-z0-9]|-$|.{64}/,
+    'the name NAME goes into Service names; use up to 63 letters, digits and "-", from a letter',
+  ],
+  // The tenant of "b" could otherwise name the objects of "a-x-b", from a namespace that ends in "-x-a".
+  [/(^|-)x-/, '"x-" in the name NAME would make its host names ambiguous; choose another name'],
+  [/(^|-)[0-9a-f]{10}$/, 'the name NAME ends like a shortened host name, which is ambiguous; choose another name'],
+];
+
 function refuse(reason: string, message: string): never {
-  throw new ProblemError(stalled(reason, message));
+  throw new InputError(reason, message);
 }
 
 /** Checks the rules for one VirtualCluster that its schema cannot express. */
 export function checkSettings({ metadata: { name }, spec }: VirtualCluster): void {
-  if (!/^[a-z]([-a-z0-9]{0,61}[a-z0-9])?$/.test(name)) {
-    refuse(
-      'InvalidName',
-      `the name ${name} goes into Service names; use up to 63 letters, digits and "-", from a letter`,
-    );
-  }
-  // The tenant of "b" could otherwise name the objects of "a-x-b", from a namespace that ends in "-x-a".
-  if (/(^|-)x-/.test(name)) {
-    refuse('InvalidName', `"x-" in the name ${name} would make its host names ambiguous; choose another name`);
-  }
-  if (/(^|-)[0-9a-f]{10}$/.test(name)) {
-    refuse('InvalidName', `the name ${name} ends like a shortened host name, which is ambiguous; choose another name`);
-  }
+  const [, fault] = BAD_NAMES.find(([pattern]) => pattern.test(name)) ?? [];
+  if (fault) refuse('InvalidName', fault.replace('NAME', name));
   if (spec.nodes?.fakeKubeletIPs && !spec.controlService) {
     refuse('InvalidSpec', 'spec.nodes.fakeKubeletIPs needs spec.controlService; set it, or turn the option off');
   }
@@ -76,18 +75,14 @@ async function checkSoleUser(policy: VirtualCluster, aliases: ReadonlySet<string
   refuse('VirtualTargetTaken', `${message}; delete one of the two`);
 }
 
-function familyOf(address: string): 'ipv4' | 'ipv6' {
-  return isIP(address) === 6 ? 'ipv6' : 'ipv4';
-}
-
 /** Returns a test for whether an address lies in one of the ranges. */
 export function parseRanges(ranges: readonly string[]): (address: string) => boolean {
+  const familyOf = (address: string) => (isIP(address) === 6 ? 'ipv6' : 'ipv4');
   const list = new BlockList();
   for (const range of ranges) {
     const [, address = '', bits] = /^(.*)\/(\d+)$/.exec(range) ?? [];
     if (!isIP(address) || Number(bits) > (isIP(address) === 6 ? 128 : 32)) {
-      const message = `spec.endpointRanges: ${JSON.stringify(range)} is not a range; write it like 192.0.2.0/24`;
-      throw new InputError('InvalidSpec', message);
+      refuse('InvalidSpec', `spec.endpointRanges: ${JSON.stringify(range)} is not a range; write it like 192.0.2.0/24`);
     }
     list.addSubnet(address, Number(bits), familyOf(address));
   }

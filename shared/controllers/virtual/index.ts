@@ -6,8 +6,9 @@ import { shortHash } from '../../support/hash.ts';
 import type { Configuration, Watch } from '../../watch/watch.ts';
 import { defineController } from '../define-controller.ts';
 import { acceptedPlan } from './plan.ts';
-import { finalizeCluster, reconcileCluster } from './reconcile-cluster.ts';
+import { reconcileCluster } from './reconcile-cluster.ts';
 import { reconcileObject } from './reconcile-object.ts';
+import { finalizeCluster } from './removal.ts';
 import { OBJECT_CONTROLLER, POLICY_CONTROLLER, policyMessage, RESYNC, syncerMessage } from './syncer.ts';
 import { buildSyncers } from './syncers/index.ts';
 

@@ -1,5 +1,5 @@
 import type { KubeObject, Labels } from '../../api/object.ts';
-import type { JsonObject } from '../../support/json.ts';
+import { isObject, type JsonObject, valueAt } from '../../support/json.ts';
 
 export function mapKeys(map: Labels, change: (key: string) => string): Labels {
   return Object.fromEntries(Object.entries(map).map(([key, value]) => [change(key), value]));
@@ -21,6 +21,12 @@ export function contentOf(source: KubeObject, current?: KubeObject): JsonObject 
     source,
     names.filter((name) => !['apiVersion', 'kind', 'metadata', 'status'].includes(name)),
   );
+}
+
+/** The objects under a dotted path. A list on the way stands for each of its items. */
+export function objectsAt<T = JsonObject>(root: unknown, path: string): T[] {
+  const step = (found: unknown[], key: string) => found.flatMap((item) => valueAt(item, key));
+  return path.split('.').reduce(step, [root]).filter(isObject) as T[];
 }
 
 /** A three-way merge. `tracked` lists, one to a line, the keys that came from the source last time. */

@@ -4,15 +4,14 @@ import type { SyncerName, VirtualCluster, VirtualClusterStatus } from '../../api
 import { ignoring } from '../../kube/errors.ts';
 import { problemOf } from '../../kube/problem.ts';
 import type { Context } from '../../runtime/context.ts';
-import type { ReconcileRequest, Stored } from '../../runtime/resource-reconciler.ts';
+import type { ReconcileRequest } from '../../runtime/resource-reconciler.ts';
 import type { ReconcileResult } from '../../runtime/resource-status.ts';
 import { checkSettings, checkTargets } from './checks.ts';
 import { isServed } from './crds.ts';
 import { planOf } from './plan.ts';
-import { removeFromHost } from './removal.ts';
-import { controlService, type Scope } from './scope.ts';
+import { connect, controlService, type Scope } from './scope.ts';
 import { CSI_KINDS, resolveSyncers } from './sync-list.ts';
-import { buildSyncers, connect } from './syncers/index.ts';
+import { buildSyncers } from './syncers/index.ts';
 
 type Result = ReconcileResult<VirtualClusterStatus>;
 
@@ -28,32 +27,24 @@ export async function reconcileCluster({ object: policy, context }: ReconcileReq
   }
 }
 
-export async function finalizeCluster({
-  object,
-  context,
-}: ReconcileRequest<Stored<VirtualClusterStatus>>): Promise<Result> {
-  // One that never started has nothing on the host, and its spec may not even be valid.
-  if (!object.status?.hostKinds?.length) return {};
-  return { problems: await removeFromHost(object as VirtualCluster, context) };
-}
-
 async function accept(policy: VirtualCluster, context: Context): Promise<Result> {
   checkSettings(policy);
   const plan = planOf(policy, (await context.installation()).id);
   const [virtual, host] = await checkTargets(policy, context);
+  // This throws for settings that cannot work, which is worth saying before any cluster is asked.
+  buildSyncers(plan);
   const asked = await connect(plan, virtual, host, context);
   await requireNamespace(asked);
   await controlService(asked);
   const unserved = await unservedSyncers(asked);
-  const served = { ...asked, syncers: plan.syncers.difference(new Set(unserved)) };
-  const scope = { ...served, activeSyncers: buildSyncers(served) };
+  const scope = { ...asked, syncers: plan.syncers.difference(new Set(unserved)) };
 
   const unprepared = await runForEachSyncer(scope, 'prepare');
   if (unprepared.length > 0) return { problems: unprepared };
   const { status = {}, metadata } = policy;
   const syncers = [...scope.syncers].sort();
   const running = status.acceptedGeneration === metadata.generation && String(status.syncers) === String(syncers);
-  const kinds = [...(status.hostKinds ?? []), ...scope.activeSyncers.flatMap((syncer) => syncer.hostKinds ?? [])];
+  const kinds = [...(status.hostKinds ?? []), ...buildSyncers(scope).flatMap((syncer) => syncer.hostKinds ?? [])];
   const warnings = [
     ...resolveSyncers(plan.spec).warnings,
     ...unserved.map((name) => `${name} is off, because ${plan.spec.host} does not serve that kind`),
@@ -75,7 +66,7 @@ async function accept(policy: VirtualCluster, context: Context): Promise<Result>
 }
 
 async function runForEachSyncer(scope: Scope, step: 'prepare' | 'health'): Promise<Outcome> {
-  const outcomes = scope.activeSyncers.map((syncer) => syncer[step]?.(scope).catch((error) => [problemOf(error)]));
+  const outcomes = buildSyncers(scope).map((syncer) => syncer[step]?.(scope).catch((error) => [problemOf(error)]));
   return (await Promise.all(outcomes)).flatMap((outcome) => outcome ?? []);
 }
 

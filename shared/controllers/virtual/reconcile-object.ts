@@ -7,9 +7,9 @@ import { notReady } from '../../fleet/fleet.ts';
 import { failedWith } from '../../kube/errors.ts';
 import type { Context } from '../../runtime/context.ts';
 import { acceptedPlan } from './plan.ts';
-import type { Scope } from './scope.ts';
+import { connect, type Scope } from './scope.ts';
 import { type Syncer, syncerMessage, type Trigger } from './syncer.ts';
-import { connect } from './syncers/index.ts';
+import { buildSyncers } from './syncers/index.ts';
 
 /** Reconciles one key of one syncer. A key that is dropped here is queued again by the list when syncing restarts. */
 export async function reconcileObject(message: Message, context: Context): Promise<Outcome> {
@@ -27,7 +27,7 @@ export async function reconcileObject(message: Message, context: Context): Promi
   if (unready.length > 0) return unready.map(notReady);
 
   const scope = await connect(plan, virtual, host, context);
-  const syncer = scope.activeSyncers.find((candidate) => candidate.name === syncerName);
+  const syncer = buildSyncers(plan).find((candidate) => candidate.name === syncerName);
   if (!syncer) return [];
   try {
     if (!name) return await resync(syncer, scope);

@@ -1,6 +1,8 @@
 import { describeRef, type Kind, type KubeObject } from '../../api/object.ts';
 import { ProblemError } from '../../api/outcome.ts';
-import { isImported, SKIP_TRANSLATE, TOKEN_OF } from './marks.ts';
+import { isImported } from './import-marks.ts';
+import { objectsAt } from './maps.ts';
+import { SKIP_TRANSLATE, TOKEN_OF } from './marks.ts';
 import { isName } from './names.ts';
 import { nameTaken } from './pair.ts';
 import { type Plan, requireAllowance } from './plan.ts';
@@ -14,6 +16,19 @@ export type Rename = (reference: Reference, optional?: boolean) => string;
 
 export function toHost({ translate }: Plan): Rename {
   return (reference) => translate.name(reference.name, reference.namespace, reference);
+}
+
+/** The kind that is named, the path to the objects that name it, and their field if it is not "name". */
+export type ReferenceField = readonly [kind: Kind, path: string, field?: string];
+
+/** Changes `spec` in place, and returns it. */
+export function renameFields<T>(spec: T, fields: readonly ReferenceField[], namespace: string, rename: Rename): T {
+  for (const [kind, path, field = 'name'] of fields) {
+    for (const holder of objectsAt(spec, path)) {
+      holder[field] &&= rename({ ...kind, namespace, name: String(holder[field]) }, holder.optional === true);
+    }
+  }
+  return spec;
 }
 
 /** Each distinct reference that `walk` comes across. */

@@ -8,6 +8,7 @@ import {
   refOf,
 } from '../../api/object.ts';
 import { ProblemError, stalled, waiting } from '../../api/outcome.ts';
+import type { Target } from '../../api/target.ts';
 import { VIRTUAL_CLUSTER } from '../../api/virtual-cluster.ts';
 import { clusterIdOf } from '../../fleet/installation.ts';
 import type { Cluster, Query } from '../../kube/cluster.ts';
@@ -18,7 +19,6 @@ import type { Context } from '../../runtime/context.ts';
 import type { JsonObject } from '../../support/json.ts';
 import { SERVICE } from './kinds.ts';
 import type { Plan } from './plan.ts';
-import type { Syncer } from './syncer.ts';
 import type { Key } from './translator.ts';
 
 /** What a syncer has while it works on one key. */
@@ -27,7 +27,6 @@ export type Scope = Plan &
     virtual: Cluster;
     host: Cluster;
     context: Context;
-    activeSyncers: readonly Syncer[];
     /** Shares a read among this VirtualCluster's keys in one batch. */
     once<T>(name: string, read: () => Promise<T>): Promise<T>;
   }>;
@@ -141,4 +140,11 @@ export function changesTo(current: KubeObject, { metadata, ...fields }: KubeObje
 export async function createOrUpdate(cluster: Cluster, desired: KubeObject): Promise<void> {
   const current = await cluster.get(refOf(desired));
   await (current ? updateIfChanged(cluster, current, changesTo(current, desired)) : cluster.create(desired));
+}
+
+/** Throws a parked problem when either Target is not ready. */
+export async function connect(plan: Plan, virtualTarget: Target, hostTarget: Target, context: Context): Promise<Scope> {
+  const [virtual, host] = await Promise.all([context.fleet.cluster(virtualTarget), context.fleet.cluster(hostTarget)]);
+  const once: Scope['once'] = (name, read) => context.once(`virtual/${plan.name}/${name}`, read);
+  return { ...plan, virtual, host, context, once };
 }

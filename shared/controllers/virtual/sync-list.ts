@@ -1,19 +1,7 @@
 import type { Kind } from '../../api/object.ts';
-import { SYNCER_NAMES, type SyncerName, type VirtualClusterSpec } from '../../api/virtual-cluster.ts';
+import { BASIC_SYNCERS, SYNCER_NAMES, type SyncerName, type VirtualClusterSpec } from '../../api/virtual-cluster.ts';
 import { InputError } from '../../support/errors.ts';
 import { CAPACITY, CSI_DRIVER, CSI_NODE } from './kinds.ts';
-
-const DEFAULTS: readonly SyncerName[] = [
-  'services',
-  'configmaps',
-  'secrets',
-  'endpoints',
-  'pods',
-  'events',
-  'persistentvolumeclaims',
-  'fake-nodes',
-  'fake-persistentvolumes',
-];
 
 /** The syncers that the virtual scheduler needs to place volumes. A host may not serve all of their kinds. */
 export const CSI_KINDS = new Map<SyncerName, Kind>([
@@ -31,26 +19,20 @@ function invalid(message: string): InputError {
   return new InputError('InvalidSync', `spec.sync: ${message}`);
 }
 
-function parseItems(items: readonly string[]): { enabled: SyncerName[]; disabled: Set<SyncerName> } {
-  const enabled: SyncerName[] = [];
-  const disabled = new Set<SyncerName>();
-  for (const item of items.flatMap((list) => list.split(',')).map((text) => text.trim())) {
-    const name = SYNCER_NAMES.find((known) => known === item.replace(/^-/, ''));
-    if (!name) throw invalid(`${JSON.stringify(item)} is not a syncer; choose from ${SYNCER_NAMES.join(', ')}`);
-    if (item.startsWith('-')) disabled.add(name);
-    else enabled.push(name);
-  }
-  return { enabled, disabled };
+function parseName(item: string): SyncerName {
+  const name = SYNCER_NAMES.find((known) => known === item.replace(/^-/, ''));
+  if (!name) throw invalid(`${JSON.stringify(item)} is not a syncer; choose from ${SYNCER_NAMES.join(', ')}`);
+  return name;
 }
 
 /** The defaults, the list and what they imply. A disable wins over all three, in any order. */
 export function resolveSyncers(settings: Settings): SyncList {
-  const { enabled, disabled } = parseItems(settings.sync ?? []);
+  const items = (settings.sync ?? []).flatMap((list) => list.split(',')).map((text) => text.trim());
   const syncers = new Set<SyncerName>();
   const enable = (...names: readonly SyncerName[]): void => {
-    for (const name of names) if (!disabled.has(name)) syncers.add(name);
+    for (const name of names) if (!items.includes(`-${name}`)) syncers.add(name);
   };
-  enable(...DEFAULTS, ...enabled);
+  enable(...BASIC_SYNCERS, 'fake-nodes', 'fake-persistentvolumes', ...items.map(parseName));
   if (syncers.has('ingresses')) enable('ingressclasses');
   if (settings.multiNamespace) enable('namespaces');
   const schedulesClaims = settings.scheduler && syncers.has('persistentvolumeclaims');
@@ -59,7 +41,7 @@ export function resolveSyncers(settings: Settings): SyncList {
   if (syncers.has('nodes')) syncers.delete('fake-nodes');
   if (syncers.has('persistentvolumes')) syncers.delete('fake-persistentvolumes');
   checkCombination(syncers, settings);
-  const warnings = CSI_SYNCERS.filter((name) => schedulesClaims && disabled.has(name)).map(
+  const warnings = CSI_SYNCERS.filter((name) => schedulesClaims && !syncers.has(name)).map(
     (name) => `${name} is off, so the virtual scheduler may place pods where their volumes cannot follow`,
   );
   return { syncers, warnings };

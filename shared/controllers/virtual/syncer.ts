@@ -46,8 +46,6 @@ export type Syncer = Readonly<{
   prepare?(scope: Scope): Promise<Outcome>;
   /** Runs after `prepare` has succeeded. A problem shows in Ready and holds back nothing. */
   health?(scope: Scope): Result;
-  /** Throws an InputError to keep a virtual pod, or a change to one, off the host. */
-  admitPod?(pod: KubeObject, scope: Scope): void | Promise<void>;
 }>;
 
 /** A row of the table in syncers/index.ts, whose key is the syncer's name. */

@@ -1,15 +1,14 @@
 import type { V1ObjectReference } from '@kubernetes/client-node';
-import type { Kind, KubeObject } from '../../api/object.ts';
+import type { Kind, KubeObject, ObjectMeta } from '../../api/object.ts';
 import { type DownRules, downSyncer } from './loop.ts';
 import { controlledElsewhere, OWNER_MARK } from './marks.ts';
 import { isName } from './names.ts';
 import type { Plan } from './plan.ts';
 import { forceDeleteVirtual, hostMetadata, type Scope } from './scope.ts';
-import type { Row, SyncerWatch } from './syncer.ts';
+import type { Row } from './syncer.ts';
 import { type Key, keyOf } from './translator.ts';
 
-/** A cluster-scoped kind that is bound to a namespaced one and that either side may create, such as a volume. */
-export type BoundKind<T extends KubeObject> = Readonly<{
+type Described<T> = Readonly<{
   kind: Kind;
   user: Kind;
   userRef(object: T): V1ObjectReference | undefined;
@@ -17,91 +16,75 @@ export type BoundKind<T extends KubeObject> = Readonly<{
   hostNameAnnotation: string;
 }>;
 
-/** The virtual object that a host object is bound to. Nothing that a tenant writes can point this at another's. */
-export async function virtualUser<T extends KubeObject>(
-  scope: Scope,
-  bound: BoundKind<T>,
-  host: T,
-  virtual?: T,
-): Promise<Key | undefined> {
-  const { namespace, name, uid } = bound.userRef(host) ?? {};
-  if (!isName(name) || !scope.translate.coversNamespace(namespace)) return undefined;
-  const user = await hostMetadata(scope, { ...bound.user, namespace, name });
-  if (user && (!uid || uid === user.metadata.uid)) return scope.translate.virtualKey(user);
-  // The claim or snapshot was deleted, so only the virtual copy still says which one it was.
-  const former = virtual && bound.userRef(virtual);
-  if (!isName(former?.name) || !isName(former.namespace)) return undefined;
-  const key = { namespace: former.namespace, name: former.name };
-  const expected = scope.translate.hostRef(bound.user, key);
-  return expected.name === name && expected.namespace === namespace ? key : undefined;
-}
+/** One that the host made, its virtual copy if there is one, and the metadata and user that a new copy gets. */
+export type HostMade<T> = Readonly<{ host: T; existing?: T; metadata: ObjectMeta; userRef: V1ObjectReference }>;
 
-/** A reference to the virtual user as it is now, or as it last was. */
-export async function virtualUserRef<T extends KubeObject>(
-  scope: Scope,
-  bound: BoundKind<T>,
-  key: Key,
-  virtual?: T,
-): Promise<V1ObjectReference> {
-  const user = await scope.virtual.get({ ...bound.user, ...key }, { metadataOnly: true });
-  return { ...bound.user, ...key, uid: user?.metadata.uid ?? (virtual && bound.userRef(virtual)?.uid) };
-}
+/** A cluster-scoped kind that is bound to a namespaced one and that either side may create, such as a volume. */
+export function boundKind<T extends KubeObject>({ kind, user, userRef, hostNameAnnotation }: Described<T>) {
+  /** The virtual object that a host object is bound to. Nothing that a tenant writes can point this at another's. */
+  async function userKey(scope: Scope, host: T, virtual?: T): Promise<Key | undefined> {
+    const { namespace, name, uid } = userRef(host) ?? {};
+    if (!isName(name) || !scope.translate.coversNamespace(namespace)) return undefined;
+    const found = await hostMetadata(scope, { ...user, namespace, name });
+    if (found && (!uid || uid === found.metadata.uid)) return scope.translate.virtualKey(found);
+    // The claim or snapshot was deleted, so only the virtual copy still says which one it was.
+    const former = virtual && userRef(virtual);
+    if (!isName(former?.name) || !isName(former.namespace)) return undefined;
+    const key = { namespace: former.namespace, name: former.name };
+    const expected = scope.translate.hostRef(user, key);
+    return expected.name === name && expected.namespace === namespace ? key : undefined;
+  }
 
-/** The host's own object of this name, if it serves this virtual cluster. */
-async function findHostCreated<T extends KubeObject>(
-  scope: Scope,
-  bound: BoundKind<T>,
-  name: string,
-  virtual?: T,
-): Promise<{ host: T; user: Key } | undefined> {
-  const host = await scope.host.get<T>({ ...bound.kind, name });
-  const user = host && !host.metadata.annotations?.[OWNER_MARK] && (await virtualUser(scope, bound, host, virtual));
-  return user ? { host, user } : undefined;
-}
+  /** A reference to that object as it is now, or as it last was. */
+  async function virtualUser(scope: Scope, host: T, virtual?: T): Promise<V1ObjectReference | undefined> {
+    const key = await userKey(scope, host, virtual);
+    const found = key && (await scope.virtual.get({ ...user, ...key }, { metadataOnly: true }));
+    return key && { ...user, ...key, uid: found?.metadata.uid ?? (virtual && userRef(virtual)?.uid) };
+  }
 
-/** What a virtual object of a two-way kind is called on the host. */
-export async function findHostName<T extends KubeObject>(
-  scope: Scope,
-  bound: BoundKind<T>,
-  name: string,
-): Promise<{ name: string; fromHost: boolean }> {
-  const virtual = isName(name) ? await scope.virtual.get<T>({ ...bound.kind, name }) : undefined;
-  const found =
-    virtual?.metadata.annotations?.[bound.hostNameAnnotation] && (await findHostCreated(scope, bound, name, virtual));
-  return found ? { name, fromHost: true } : { name: scope.translate.clusterScoped(name), fromHost: false };
-}
+  /** The host's own object of this name, if it serves this virtual cluster. */
+  async function findHostMade(scope: Scope, name: string, existing?: T): Promise<HostMade<T> | undefined> {
+    const host = await scope.host.get<T>({ ...kind, name });
+    const ref = host && !host.metadata.annotations?.[OWNER_MARK] && (await virtualUser(scope, host, existing));
+    if (!ref) return undefined;
+    const annotations = { ...host.metadata.annotations, [hostNameAnnotation]: name };
+    return { host, existing, userRef: ref, metadata: { name, labels: host.metadata.labels, annotations } };
+  }
 
-type Up<T> = (scope: Scope, host: T, userRef: V1ObjectReference, virtual: T | undefined) => Promise<void>;
+  /** What a virtual object of this kind is called on the host. */
+  async function hostName(scope: Scope, name: string): Promise<{ name: string; fromHost: boolean }> {
+    const virtual = isName(name) ? await scope.virtual.get<T>({ ...kind, name }) : undefined;
+    const found = virtual?.metadata.annotations?.[hostNameAnnotation] && (await findHostMade(scope, name, virtual));
+    return found ? { name, fromHost: true } : { name: scope.translate.clusterScoped(name), fromHost: false };
+  }
 
-/** Objects that the tenant made go `down`. Those that the host made come `up`, under their own name. */
-export function twoWaySyncer<T extends KubeObject>(
-  bound: BoundKind<T>,
-  up: Up<T>,
-  down: Omit<DownRules<T>, 'kind'>,
-): Row {
-  const mayServeUs = (host: KubeObject, { translate }: Plan): boolean => {
-    const { namespace, name = '' } = bound.userRef(host as T) ?? {};
-    return (
-      !host.metadata.annotations?.[OWNER_MARK] && translate.coversNamespace(namespace) && translate.coversName(name)
-    );
-  };
-  const watches = (plan: Plan): SyncerWatch[] => [
-    ...(down.watches?.(plan) ?? []),
-    { side: 'host', query: bound.kind, keys: (host) => (mayServeUs(host, plan) ? [keyOf(host)] : []) },
-  ];
-  return downSyncer<T>({
-    ...down,
-    kind: bound.kind,
-    clusterScoped: true,
-    watches,
-    async divert(scope, key) {
-      const virtual = await scope.virtual.get<T>({ ...bound.kind, name: key.name });
-      if (controlledElsewhere(virtual)) return [];
-      if (virtual && !virtual.metadata.annotations?.[bound.hostNameAnnotation]) return undefined;
-      const found = await findHostCreated(scope, bound, key.name, virtual);
-      if (found) await up(scope, found.host, await virtualUserRef(scope, bound, found.user, virtual), virtual);
-      else if (virtual) await forceDeleteVirtual(scope, virtual);
-      return found || virtual ? [] : undefined;
-    },
-  });
+  function hostKeys(host: KubeObject, { translate }: Plan): Key[] {
+    const { namespace, name = '' } = userRef(host as T) ?? {};
+    const mayServeUs = translate.coversNamespace(namespace) && translate.coversName(name);
+    return mayServeUs && !host.metadata.annotations?.[OWNER_MARK] ? [keyOf(host)] : [];
+  }
+
+  /** Objects that the tenant made go `down`. Those that the host made come `up`, under their own name. */
+  function syncer(up: (scope: Scope, made: HostMade<T>) => Promise<void>, down: Omit<DownRules<T>, 'kind'>): Row {
+    return downSyncer<T>({
+      ...down,
+      kind,
+      clusterScoped: true,
+      watches: (plan) => [
+        ...(down.watches?.(plan) ?? []),
+        { side: 'host', query: kind, keys: (host) => hostKeys(host, plan) },
+      ],
+      async divert(scope, { name }) {
+        const virtual = await scope.virtual.get<T>({ ...kind, name });
+        if (controlledElsewhere(virtual)) return [];
+        if (virtual && !virtual.metadata.annotations?.[hostNameAnnotation]) return undefined;
+        const found = await findHostMade(scope, name, virtual);
+        if (found) await up(scope, found);
+        else if (virtual) await forceDeleteVirtual(scope, virtual);
+        return found || virtual ? [] : undefined;
+      },
+    });
+  }
+
+  return { virtualUser, hostName, syncer };
 }

@@ -1,8 +1,7 @@
 import type { V1Container, V1PodSecurityContext, V1SecurityContext } from '@kubernetes/client-node';
 import { NAMESPACE } from '../../../api/object.ts';
+import { matchesSelector } from '../../../api/selector.ts';
 import type { PodSecurityLevel } from '../../../api/virtual-extras.ts';
-import { InputError } from '../../../support/errors.ts';
-import { listSome } from '../../../support/text.ts';
 import type { Pod } from '../kinds.ts';
 import { allContainers } from '../pods/references.ts';
 import { type Syncer, watchAll } from '../syncer.ts';
@@ -20,7 +19,7 @@ type Controls = Readonly<Record<string, (subject: Subject) => boolean>>;
 
 const words = (text: string): string[] => text.trim().split(/\s+/);
 
-const CAPABILITIES = words(`
+export const CAPABILITIES = words(`
   AUDIT_WRITE CHOWN DAC_OVERRIDE FOWNER FSETID KILL MKNOD NET_BIND_SERVICE SETFCAP SETGID SETPCAP SETUID SYS_CHROOT`);
 const SELINUX_TYPES = words('container_t container_init_t container_kvm_t container_engine_t');
 const SYSCTLS = words(`
@@ -100,7 +99,7 @@ export function violationsOf(pod: Pod, level: PodSecurityLevel): string[] {
   return Object.entries(controls).flatMap(([fix, holds]) => (holds(subject) ? [] : fix));
 }
 
-/** The labels give the tenant an error at once. The tenant can edit them, so each pod is checked here as well. */
+/** The labels give the tenant an error at once. The tenant can edit them, so `admit` checks each pod as well. */
 export function podSecurity(level: PodSecurityLevel): Syncer {
   const labels = {
     'pod-security.kubernetes.io/enforce': level,
@@ -113,17 +112,8 @@ export function podSecurity(level: PodSecurityLevel): Syncer {
     watches: [watchAll('virtual', NAMESPACE)],
     async reconcile({ virtual }, { name }) {
       const namespace = await virtual.get({ ...NAMESPACE, name }, { metadataOnly: true });
-      if (!namespace) return;
-      const { labels: current = {}, uid } = namespace.metadata;
-      if (Object.entries(labels).every(([key, value]) => current[key] === value)) return;
-      await virtual.patch({ ...NAMESPACE, name }, { metadata: { uid, labels } });
-    },
-    admitPod(pod) {
-      const violations = violationsOf(pod as Pod, level);
-      if (violations.length === 0) return;
-      const { namespace, name } = pod.metadata;
-      const message = `Pod ${namespace}/${name} violates the Pod Security level ${level}: ${listSome(violations, 5)}`;
-      throw new InputError('PodSecurity', message);
+      if (!namespace || matchesSelector({ matchLabels: labels }, namespace.metadata.labels)) return;
+      await virtual.patch({ ...NAMESPACE, name }, { metadata: { uid: namespace.metadata.uid, labels } });
     },
   };
 }

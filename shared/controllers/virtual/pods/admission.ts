@@ -1,14 +1,15 @@
 import type { V1Container } from '@kubernetes/client-node';
+import { InputError } from '../../../support/errors.ts';
+import { listSome } from '../../../support/text.ts';
+import { CAPABILITIES, violationsOf } from '../extras/pod-security.ts';
 import type { Pod } from '../kinds.ts';
-import { requireAllowance } from '../plan.ts';
-import type { Scope } from '../scope.ts';
+import { type Plan, requireAllowance } from '../plan.ts';
 import { allContainers } from './references.ts';
 
 /** The runtimes' default set, and those that applications often add for their own processes and network. */
 const CONFINED_CAPABILITIES = new Set([
-  ...['AUDIT_WRITE', 'CHOWN', 'DAC_OVERRIDE', 'FOWNER', 'FSETID', 'KILL', 'MKNOD', 'NET_BIND_SERVICE', 'NET_RAW'],
-  ...['SETFCAP', 'SETGID', 'SETPCAP', 'SETUID', 'SYS_CHROOT'],
-  ...['IPC_LOCK', 'IPC_OWNER', 'NET_ADMIN', 'NET_BROADCAST', 'SYS_NICE', 'SYS_PTRACE', 'SYS_RESOURCE'],
+  ...CAPABILITIES,
+  ...['IPC_LOCK', 'IPC_OWNER', 'NET_ADMIN', 'NET_BROADCAST', 'NET_RAW', 'SYS_NICE', 'SYS_PTRACE', 'SYS_RESOURCE'],
 ]);
 
 /** Runtimes upper-case the name, which turns some letters outside ASCII into ASCII ones. */
@@ -26,7 +27,7 @@ function containerAccess({ name, securityContext: context, ports = [] }: V1Conta
 }
 
 /** Throws an InputError for a pod that must not reach the host. */
-export async function admit(pod: Pod, scope: Scope): Promise<void> {
+export async function admit(pod: Pod, plan: Plan): Promise<void> {
   const { spec } = pod;
   const volumes = spec.volumes ?? [];
   const [access] = [
@@ -34,12 +35,16 @@ export async function admit(pod: Pod, scope: Scope): Promise<void> {
     ...volumes.filter(({ hostPath }) => hostPath).map(({ name }) => `the hostPath volume ${name}`),
     ...allContainers(spec).flatMap(containerAccess),
   ];
-  if (access) requireAllowance(scope, 'HostAccess', access);
+  if (access) requireAllowance(plan, 'HostAccess', access);
   for (const { name, projected, csi } of volumes) {
     // Both are served under the pod's identity on the host.
     if (projected?.sources?.some((source) => source.podCertificate) || csi?.volumeAttributes?.secretProviderClass) {
-      requireAllowance(scope, 'HostReferences', `taking host credentials through volume ${name}`);
+      requireAllowance(plan, 'HostReferences', `taking host credentials through volume ${name}`);
     }
   }
-  for (const syncer of scope.activeSyncers) await syncer.admitPod?.(pod, scope);
+  const { podSecurityStandard: level = 'privileged' } = plan.spec;
+  const violations = listSome(violationsOf(pod, level), 5);
+  const subject = `Pod ${pod.metadata.namespace}/${pod.metadata.name}`;
+  if (violations)
+    throw new InputError('PodSecurity', `${subject} violates the Pod Security level ${level}: ${violations}`);
 }

@@ -1,15 +1,13 @@
 import type { V1Container, V1EnvVar, V1ObjectFieldSelector, V1PodSpec, V1ServicePort } from '@kubernetes/client-node';
+import { objectsAt } from '../maps.ts';
 import type { Names } from '../names.ts';
 import { FIELD_ANNOTATIONS } from './metadata.ts';
 import { allContainers } from './references.ts';
 
 export type Link = Readonly<{ name: string; address: string; ports: readonly V1ServicePort[] }>;
 
-function variableName(name: string): string {
-  return name.toUpperCase().replaceAll('-', '_');
-}
-
 function linkVariables({ name, address, ports }: Link): [string, string][] {
+  const variableName = (text: string): string => text.toUpperCase().replaceAll('-', '_');
   const prefix = variableName(name);
   const host = address.includes(':') ? `[${address}]` : address;
   const variables: [string, string][] = [[`${prefix}_SERVICE_HOST`, address]];
@@ -44,12 +42,11 @@ export function prependVariables(container: V1Container, variables: readonly V1E
 
 /** Makes the downward API describe the virtual pod. */
 export function translateFieldRefs(spec: V1PodSpec, names: Names): void {
-  const sources = (spec.volumes ?? []).flatMap((volume) => [volume, ...(volume.projected?.sources ?? [])]);
-  const selectors: (V1ObjectFieldSelector | undefined)[] = [
-    ...allContainers(spec).flatMap(({ env = [] }) => env.map(({ valueFrom }) => valueFrom?.fieldRef)),
-    ...sources.flatMap(({ downwardAPI }) => downwardAPI?.items ?? []).map(({ fieldRef }) => fieldRef),
+  const holders = [
+    ...allContainers(spec).flatMap((container) => objectsAt(container, 'env.valueFrom')),
+    ...['volumes', 'volumes.projected.sources'].flatMap((path) => objectsAt(spec, `${path}.downwardAPI.items`)),
   ];
-  for (const selector of selectors.filter((found) => found !== undefined)) {
+  for (const selector of holders.flatMap((holder) => objectsAt<V1ObjectFieldSelector>(holder, 'fieldRef'))) {
     const annotation = FIELD_ANNOTATIONS.get(selector.fieldPath);
     const label = /^metadata\.labels\['(.+)'\]$/.exec(selector.fieldPath)?.[1];
     if (annotation) selector.fieldPath = `metadata.annotations['${annotation}']`;

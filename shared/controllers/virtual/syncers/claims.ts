@@ -9,8 +9,7 @@ import type { Content, Pair } from '../pair.ts';
 import { requireAllowance } from '../plan.ts';
 import { creatable, recreateVirtual, resumeRecreation } from '../recreation.ts';
 import { requireOwnReferences, skipsTranslation } from '../references.ts';
-import { hostMetadata, warnTenant } from '../scope.ts';
-import { findHostName } from '../two-way.ts';
+import { hostMetadata, type Scope, warnTenant } from '../scope.ts';
 import { VOLUMES } from './volumes.ts';
 
 const BETA_CLASS = 'volume.beta.kubernetes.io/storage-class';
@@ -89,8 +88,9 @@ async function newClaim(virtual: Claim, pair: Pair<Claim>): Promise<Content> {
   }
   if (!real && spec.selector) requireAllowance(scope, 'HostReferences', "a selector over the host's volumes");
   // With fake volumes the name means nothing on the host, where it could pick someone else's volume.
-  const volume = real && spec.volumeName ? await findHostName(scope, VOLUMES, spec.volumeName) : undefined;
-  const toOwnVolume = real && (await wantsOwnVolume(virtual, asked, volume, pair));
+  const volume = real && spec.volumeName ? await VOLUMES.hostName(scope, spec.volumeName) : undefined;
+  const toOwnVolume =
+    real && (spec.selector || volume?.fromHost === false || (await isOwnClass(asked, Boolean(volume), scope)));
   const ownClass = mapped || scope.translate.classless;
   return {
     spec: {
@@ -104,16 +104,10 @@ async function newClaim(virtual: Claim, pair: Pair<Claim>): Promise<Content> {
   };
 }
 
-/** With real volumes: whether the claim is for the tenant's own volumes and classes, and not the host's. */
-async function wantsOwnVolume(
-  { spec }: Claim,
-  asked: string | undefined,
-  volume: { fromHost: boolean } | undefined,
-  { scope }: Pair<Claim>,
-): Promise<boolean> {
-  if (spec.selector || (volume && !volume.fromHost)) return true;
+/** With real volumes: whether a class that the claim asks for is the tenant's own, and not the host's. */
+async function isOwnClass(asked: string | undefined, namesVolume: boolean, scope: Scope): Promise<boolean> {
   // An absent class asks for the host's default, and an empty one for a volume without a class.
-  if (!asked) return asked === '' && !volume;
+  if (!asked) return asked === '' && !namesVolume;
   return scope.syncers.has('storageclasses') || !(await hostMetadata(scope, { ...STORAGE_CLASS, name: asked }));
 }
 

@@ -1,7 +1,5 @@
 import type { V1LabelSelector } from '@kubernetes/client-node';
-import type { Target } from '../../../api/target.ts';
 import type { SyncerName } from '../../../api/virtual-cluster.ts';
-import type { Context } from '../../../runtime/context.ts';
 import { withCrd } from '../crds.ts';
 import { genericSyncers } from '../extras/generic/index.ts';
 import { initManifests } from '../extras/init/index.ts';
@@ -29,7 +27,6 @@ import { type Plan, requireAllowance } from '../plan.ts';
 import { pods } from '../pods/index.ts';
 import { MAX_PRIORITY } from '../pods/translate.ts';
 import { isHostDefaultAccount } from '../references.ts';
-import type { Scope } from '../scope.ts';
 import { type Row, type Syncer, watchAll } from '../syncer.ts';
 import { defaultEndpoint } from './api-service.ts';
 import { claims } from './claims.ts';
@@ -121,11 +118,4 @@ export function buildSyncers(plan: Plan): Syncer[] {
     ...(init ? [initManifests(plan)] : []),
     ...genericSyncers(plan),
   ];
-}
-
-/** Throws a parked problem when either Target is not ready. */
-export async function connect(plan: Plan, virtualTarget: Target, hostTarget: Target, context: Context): Promise<Scope> {
-  const [virtual, host] = await Promise.all([context.fleet.cluster(virtualTarget), context.fleet.cluster(hostTarget)]);
-  const once: Scope['once'] = (name, read) => context.once(`virtual/${plan.name}/${name}`, read);
-  return { ...plan, virtual, host, context, once, activeSyncers: buildSyncers(plan) };
 }

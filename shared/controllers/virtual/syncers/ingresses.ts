@@ -1,11 +1,20 @@
 import type { V1IngressSpec } from '@kubernetes/client-node';
 import { CONFIG_MAP, describeRef, type Kind, type Labels, SECRET } from '../../../api/object.ts';
-import { cloneJson, isObject, tryParseJson, valueAt } from '../../../support/json.ts';
+import { cloneJson, tryParseJson } from '../../../support/json.ts';
 import { INGRESS, SERVICE, type Shaped } from '../kinds.ts';
 import { downSyncer } from '../loop.ts';
+import { objectsAt } from '../maps.ts';
 import type { Content } from '../pair.ts';
 import { type Plan, requireAllowance } from '../plan.ts';
-import { collectReferences, type Reference, type Rename, requireOwnReferences, toHost } from '../references.ts';
+import {
+  collectReferences,
+  type Reference,
+  type ReferenceField,
+  type Rename,
+  renameFields,
+  requireOwnReferences,
+  toHost,
+} from '../references.ts';
 
 export type Ingress = Shaped<V1IngressSpec>;
 
@@ -32,25 +41,21 @@ function nginxKind(key: string): Kind | undefined {
   return key.startsWith(NGINX) ? NGINX_REFERENCES.get(key.slice(NGINX.length)) : undefined;
 }
 
-function renameSpec({ spec: original, metadata }: Ingress, rename: Rename): V1IngressSpec {
-  const spec = cloneJson(original);
-  const namespace = metadata.namespace ?? '';
-  const paths = (spec.rules ?? []).flatMap(({ http }) => http?.paths ?? []);
-  for (const backend of [spec.defaultBackend, ...paths.map((path) => path.backend)]) {
-    const { service, resource } = backend ?? {};
-    if (service) service.name = rename({ ...SERVICE, namespace, name: service.name });
-    if (resource) resource.name = rename({ apiVersion: '', kind: '', namespace, name: resource.name });
-  }
-  for (const tls of spec.tls ?? []) tls.secretName &&= rename({ ...SECRET, namespace, name: tls.secretName });
-  return spec;
+const REFERENCES: readonly ReferenceField[] = [
+  ...['defaultBackend', 'rules.http.paths.backend'].flatMap((backend): ReferenceField[] => [
+    [SERVICE, `${backend}.service`],
+    [{ apiVersion: '', kind: '' }, `${backend}.resource`],
+  ]),
+  [SECRET, 'tls', 'secretName'],
+];
+
+function renameSpec({ spec, metadata }: Ingress, rename: Rename): V1IngressSpec {
+  return renameFields(cloneJson(spec), REFERENCES, metadata.namespace ?? '', rename);
 }
 
 /** Those of an ALB action that name a Service. */
 function targetGroupsOf(action: unknown): Record<string, unknown>[] {
-  const groups = valueAt(action, 'forwardConfig', 'targetGroups');
-  return Array.isArray(groups)
-    ? groups.filter(isObject).filter(({ serviceName }) => typeof serviceName === 'string')
-    : [];
+  return objectsAt(action, 'forwardConfig.targetGroups').filter(({ serviceName }) => typeof serviceName === 'string');
 }
 
 function renameAnnotations({ metadata }: Ingress, rename: Rename, hostNamespace: (name: string) => string): Labels {
@@ -75,10 +80,8 @@ function renameAnnotations({ metadata }: Ingress, rename: Rename, hostNamespace:
 }
 
 export function ingressReferences(ingress: Ingress): Reference[] {
-  return collectReferences((rename) => [
-    renameSpec(ingress, rename),
-    renameAnnotations(ingress, rename, String),
-  ]).filter(({ kind }) => kind !== '');
+  const walk = (rename: Rename) => [renameSpec(ingress, rename), renameAnnotations(ingress, rename, String)];
+  return collectReferences(walk).filter(({ kind }) => kind !== '');
 }
 
 /** Those that the host copy lacks. The host may since have filled one of the others, as cert-manager does. */
@@ -95,18 +98,13 @@ function reachesOutside(action: string): boolean {
   return /"targetGroup(ARN|Name)"/i.test(text) || (text.match(/"serviceName"/gi)?.length ?? 0) > translated;
 }
 
-function admit({ metadata }: Ingress, plan: Plan): void {
-  for (const [key, value] of Object.entries(metadata.annotations ?? {})) {
+export function translateIngress(ingress: Ingress, plan: Plan): Content {
+  for (const [key, value] of Object.entries(ingress.metadata.annotations ?? {})) {
     const outside = ALB_RULE.test(key) ? reachesOutside(value) : !nginxKind(key) && UNTRANSLATED.test(key);
     if (outside) requireAllowance(plan, 'HostReferences', `the annotation ${key}`);
   }
-}
-
-export function translateIngress(ingress: Ingress, plan: Plan): Content {
-  admit(ingress, plan);
-  const rename = toHost(plan);
-  const sourceAnnotations = renameAnnotations(ingress, rename, (name) => plan.translate.namespace(name));
-  return { spec: renameSpec(ingress, rename), sourceAnnotations };
+  const sourceAnnotations = renameAnnotations(ingress, toHost(plan), (name) => plan.translate.namespace(name));
+  return { spec: renameSpec(ingress, toHost(plan)), sourceAnnotations };
 }
 
 export const ingresses = downSyncer<Ingress>({

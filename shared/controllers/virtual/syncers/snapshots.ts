@@ -9,7 +9,7 @@ import type { Content, Pair } from '../pair.ts';
 import { allows } from '../plan.ts';
 import { requireOwnReferences, skipsTranslation } from '../references.ts';
 import { deleteOnHost, forceDeleteVirtual, type Scope } from '../scope.ts';
-import { type BoundKind, findHostName, twoWaySyncer } from '../two-way.ts';
+import { boundKind, type HostMade } from '../two-way.ts';
 
 type Source = { persistentVolumeClaimName?: string; volumeSnapshotContentName?: string };
 type Snapshot = Shaped<{ source: Source; volumeSnapshotClassName?: string }>;
@@ -18,12 +18,12 @@ type SnapshotContent = Shaped<{ volumeSnapshotRef: V1ObjectReference }>;
 /** Holds a virtual content until the host's has gone. */
 const HOST_FINALIZER = vcluster('physical-volumesnapshotcontent-gc');
 
-const CONTENTS: BoundKind<SnapshotContent> = {
+const CONTENTS = boundKind<SnapshotContent>({
   kind: SNAPSHOT_CONTENT,
   user: SNAPSHOT,
   userRef: ({ spec }) => spec.volumeSnapshotRef,
   hostNameAnnotation: vcluster('host-volumesnapshotcontent'),
-};
+});
 
 /** The finalizers are the host's, so they go with the host object. */
 async function releaseIfTerminating<T extends KubeObject>(virtual: T, { scope }: Pair<T>): Step {
@@ -68,10 +68,10 @@ async function hostSource(source: Source, { scope, namespace, virtual }: Pair<Sn
     await requireOwnReferences(scope, [{ ...CLAIM, namespace, name: claim }]);
     return { persistentVolumeClaimName: scope.translate.name(claim, namespace) };
   }
-  return { volumeSnapshotContentName: (await findHostName(scope, CONTENTS, name)).name };
+  return { volumeSnapshotContentName: (await CONTENTS.hostName(scope, name)).name };
 }
 
-export const snapshotContents = twoWaySyncer(CONTENTS, copyUp, {
+export const snapshotContents = CONTENTS.syncer(copyUp, {
   survivesRestore: true,
   excludedAnnotations: ['name', 'namespace'].map((part) => `snapshot.storage.kubernetes.io/deletion-secret-${part}`),
   statusUp: true,
@@ -92,23 +92,17 @@ function hostContent({ spec }: SnapshotContent, { scope }: Pair<SnapshotContent>
   return { spec: { ...spec, volumeSnapshotRef: { name, namespace } } };
 }
 
-async function copyUp(
-  scope: Scope,
-  host: SnapshotContent,
-  volumeSnapshotRef: V1ObjectReference,
-  existing: SnapshotContent | undefined,
-): Promise<void> {
+async function copyUp(scope: Scope, { host, existing, metadata, userRef }: HostMade<SnapshotContent>): Promise<void> {
   if (existing?.metadata.deletionTimestamp && !host.metadata.deletionTimestamp) {
     // Without the allowance only the copy goes, and it returns while its snapshot exists.
     await (allows(scope, 'HostReferences') ? deleteOnHost(scope, host) : forceDeleteVirtual(scope, existing));
     return;
   }
   if (!existing && host.metadata.deletionTimestamp) return;
-  const { name, labels, annotations } = host.metadata;
   const finalizers = [...(host.metadata.finalizers ?? []), HOST_FINALIZER];
-  const metadata = { name, labels, finalizers, annotations: { ...annotations, [CONTENTS.hostNameAnnotation]: name } };
+  const spec = { ...host.spec, volumeSnapshotRef: userRef };
   const virtual = existing
     ? await updateIfChanged(scope.virtual, existing, finalizersFromHost(existing, finalizers))
-    : await scope.virtual.create({ ...SNAPSHOT_CONTENT, metadata, spec: { ...host.spec, volumeSnapshotRef } });
+    : await scope.virtual.create({ ...SNAPSHOT_CONTENT, metadata: { ...metadata, finalizers }, spec });
   await updateIfChanged(scope.virtual, virtual, { status: host.status }, 'status');
 }

@@ -1,4 +1,4 @@
-import type { V1ObjectReference, V1PersistentVolumeSpec } from '@kubernetes/client-node';
+import type { V1PersistentVolumeSpec } from '@kubernetes/client-node';
 import type { Message } from '../../../api/message.ts';
 import { SECRET } from '../../../api/object.ts';
 import { updateIfChanged } from '../../../kube/writes.ts';
@@ -12,14 +12,14 @@ import { allows, type Plan, requireAllowance } from '../plan.ts';
 import { deleteOnHost, forceDeleteVirtual, type Scope } from '../scope.ts';
 import { type Row, type SyncerWatch, watchAll } from '../syncer.ts';
 import type { Key } from '../translator.ts';
-import { type BoundKind, twoWaySyncer, virtualUser, virtualUserRef } from '../two-way.ts';
+import { boundKind, type HostMade } from '../two-way.ts';
 
-export const VOLUMES: BoundKind<Volume> = {
+export const VOLUMES = boundKind<Volume>({
   kind: VOLUME,
   user: CLAIM,
   userRef: ({ spec }) => spec.claimRef,
   hostNameAnnotation: vcluster('host-pv'),
-};
+});
 
 /** Queues the volume that a claim names. No field selector finds a volume's claim, so it is sent as a hint. */
 const claimWatch: SyncerWatch = {
@@ -31,7 +31,7 @@ const claimWatch: SyncerWatch = {
   },
 };
 
-export const volumes = twoWaySyncer(VOLUMES, copyUp, {
+export const volumes = VOLUMES.syncer(copyUp, {
   survivesRecreation: true,
   // With these, the host's provisioner would delete whatever storage the tenant had named.
   excludedAnnotations: [
@@ -45,8 +45,8 @@ export const volumes = twoWaySyncer(VOLUMES, copyUp, {
   statusUp: true,
   both: stopIfTerminating,
   async up(virtual, host, { scope }) {
-    const user = await virtualUser(scope, VOLUMES, host, virtual);
-    return user ? { spec: { ...virtual.spec, claimRef: await virtualUserRef(scope, VOLUMES, user, virtual) } } : {};
+    const claimRef = await VOLUMES.virtualUser(scope, host, virtual);
+    return claimRef ? { spec: { ...virtual.spec, claimRef } } : {};
   },
   content: hostContent,
 });
@@ -88,20 +88,13 @@ function translateReferences(spec: V1PersistentVolumeSpec, { translate }: Plan):
   }
 }
 
-async function copyUp(
-  scope: Scope,
-  host: Volume,
-  claimRef: V1ObjectReference,
-  existing: Volume | undefined,
-): Promise<void> {
+async function copyUp(scope: Scope, { host, existing, metadata, userRef: claimRef }: HostMade<Volume>): Promise<void> {
   const deletedByTenant = existing?.metadata.deletionTimestamp && !leftToHost(host) && !host.metadata.deletionTimestamp;
   if (deletedByTenant && allows(scope, 'HostReferences')) await deleteOnHost(scope, host);
   if (!existing && host.metadata.deletionTimestamp) return;
-  const { name, labels, annotations } = host.metadata;
   const claim = await scope.virtual.get<Claim>({ ...CLAIM, namespace: claimRef.namespace, name: claimRef.name ?? '' });
   const storageClassName = claim?.spec.storageClassName ?? (existing ?? host).spec.storageClassName;
   const synced = { claimRef, storageClassName, capacity: host.spec.capacity };
-  const metadata = { name, labels, annotations: { ...annotations, [VOLUMES.hostNameAnnotation]: name } };
   const virtual = existing
     ? await updateIfChanged(scope.virtual, existing, { spec: { ...existing.spec, ...synced } })
     : await scope.virtual.create<Volume>({ ...VOLUME, metadata, spec: { ...host.spec, ...synced } });
@@ -127,10 +120,7 @@ async function writeFakeVolume(scope: Scope, { name }: Key, message: Message): P
   }
   const { namespace, uid } = claim.metadata;
   const { accessModes, storageClassName, volumeMode, resources } = claim.spec;
-  const synced = {
-    capacity: resources?.requests,
-    claimRef: { ...CLAIM, namespace, name: claim.metadata.name, uid },
-  };
+  const synced = { capacity: resources?.requests, claimRef: { ...CLAIM, namespace, name: claim.metadata.name, uid } };
   const annotations = {
     'kubernetes.io/createdby': PROVISIONER,
     'pv.kubernetes.io/provisioned-by': PROVISIONER,

@@ -40,7 +40,7 @@ export function exporter(entry: Entry): Row {
 async function create(entry: Entry, virtual: KubeObject, pair: Pair): Promise<Outcome> {
   const { scope } = pair;
   await pair.requireFreeName();
-  const created = await applyCopy(scope, await hostObject(entry, virtual, pair), { cluster: scope.host });
+  const created = await applyCopy(scope, await hostObject(entry, virtual, pair), { side: 'host' });
   if (created) await confirmCreation(scope, created);
   return [];
 }
@@ -55,7 +55,7 @@ async function syncExisting(entry: Entry, read: KubeObject, host: KubeObject, pa
   const patcher = new Patcher(read, downward(scope.translate, pair.namespace), unmarked(host));
   const virtual = await writeBack(scope.virtual, read, patcher.patch(reverse).result);
   const replace = entry.settings.replaceOnConflict ? (live: KubeObject) => retire(pair, live) : undefined;
-  await applyCopy(scope, await hostObject(entry, virtual, pair), { cluster: scope.host, live: host, replace });
+  await applyCopy(scope, await hostObject(entry, virtual, pair), { side: 'host', live: host, replace });
   return [];
 }
 

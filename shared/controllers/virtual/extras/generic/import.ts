@@ -2,17 +2,9 @@ import { LAST_APPLIED_ANNOTATION } from '../../../../api/names.ts';
 import { describeRef, groupKind, type KubeObject, NAMESPACE, refOf } from '../../../../api/object.ts';
 import { ProblemError, waiting } from '../../../../api/outcome.ts';
 import { updateIfChanged } from '../../../../kube/writes.ts';
+import { IMPORTED, importController, importMark, isWithheld, wasImported } from '../../import-marks.ts';
 import { pickKeys } from '../../maps.ts';
-import {
-  CONTROLLED_BY,
-  IMPORTED,
-  importController,
-  importMark,
-  isWithheld,
-  MANAGED_BY,
-  OWNER_MARK,
-  wasImported,
-} from '../../marks.ts';
+import { CONTROLLED_BY, MANAGED_BY, OWNER_MARK } from '../../marks.ts';
 import { ROOT_CA } from '../../names.ts';
 import type { Plan } from '../../plan.ts';
 import { report, reportToAdministrators } from '../../report.ts';
@@ -120,7 +112,7 @@ async function copyUp(job: Job, host: KubeObject, live: KubeObject | undefined):
   const { scope } = job;
   const desired = await virtualObject(job, host, live);
   const replace = job.entry.settings.replaceOnConflict ? (old: KubeObject) => removeCopy(job, host, old) : undefined;
-  const copy = await applyCopy(scope, desired, { cluster: scope.virtual, live, replace });
+  const copy = await applyCopy(scope, desired, { side: 'virtual', live, replace });
   if (!copy) return;
   const { hasStatus } = await scope.virtual.discovery.resource(copy);
   if (hasStatus) await updateIfChanged(scope.virtual, copy, { status: desired.status }, 'status');

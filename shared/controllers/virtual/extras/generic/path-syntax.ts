@@ -18,11 +18,11 @@ import {
 } from './path-search.ts';
 import { Pattern } from './pattern.ts';
 
-const NAME = /[^.[\]()~*'"\s=!<>&|,$@]+/y;
-const QUOTED = /'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"/y;
-const INTEGER = /-?\d{1,9}/y;
-const LITERAL = /-?\d{1,15}(?:\.\d{1,15})?|true|false|null/y;
-const REGEX = /\/(?:[^/\\]|\\.)*\//y;
+const NAME = /^[^.[\]()~*'"\s=!<>&|,$@]+/;
+const QUOTED = /^(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")/;
+const INTEGER = /^-?\d{1,9}/;
+const LITERAL = /^(?:-?\d{1,15}(?:\.\d{1,15})?|true|false|null)/;
+const REGEX = /^\/(?:[^/\\]|\\.)*\//;
 
 /** Reads the JSONPath dialect of yaml-jsonpath. Nothing in a path is ever run as code. */
 export function parsePath(text: string): Path {
@@ -56,13 +56,12 @@ class Parser {
   }
 
   #member(): Step {
-    return this.#take('*') ? childrenOf : fields([this.#match(NAME) ?? this.#expected('a field name')]);
+    return this.#take('*') ? childrenOf : fields([this.#take(NAME) ?? this.#expected('a field name')]);
   }
 
   #bracket(): Step {
     const step = this.#subscript();
-    this.#require(']');
-    return step;
+    return this.#token(']') ? step : this.#expected('"]"');
   }
 
   #subscript(): Step {
@@ -83,7 +82,7 @@ class Parser {
   /** What follows an opening parenthesis. */
   #group(): Test {
     const choices = this.#list('||', () => this.#list('&&', () => this.#test()));
-    this.#require(')');
+    if (!this.#token(')')) this.#expected('")"');
     const all =
       (tests: Test[]): Test =>
       (node, search) =>
@@ -99,10 +98,9 @@ class Parser {
     if (this.#token('(')) return this.#group();
     const left = this.#operand();
     if (this.#token('=~')) {
-      this.#skipSpaces();
       return matching(
         left,
-        new Pattern((this.#match(REGEX) ?? this.#expected('a regex between slashes')).slice(1, -1)),
+        new Pattern((this.#token(REGEX) ?? this.#expected('a regex between slashes')).slice(1, -1)),
       );
     }
     const compare = Object.entries(COMPARISONS).find(([symbol]) => this.#token(symbol))?.[1];
@@ -115,7 +113,7 @@ class Parser {
     if (from) return { from, path: this.#steps() };
     const quoted = this.#quoted();
     if (quoted !== undefined) return { literal: quoted };
-    const word = this.#match(LITERAL) ?? this.#expected('"@", "$" or a value');
+    const word = this.#take(LITERAL) ?? this.#expected('"@", "$" or a value');
     return { literal: /\d/.test(word) ? Number(word) : JSON.parse(word) };
   }
 
@@ -126,40 +124,26 @@ class Parser {
   }
 
   #quoted(): string | undefined {
-    this.#skipSpaces();
-    return this.#match(QUOTED)?.slice(1, -1).replace(/\\(.)/g, '$1');
+    return this.#token(QUOTED)?.slice(1, -1).replace(/\\(.)/g, '$1');
   }
 
   #integer(): number | undefined {
-    this.#skipSpaces();
-    const digits = this.#match(INTEGER);
+    const digits = this.#token(INTEGER);
     return digits === undefined ? undefined : Number(digits);
   }
 
-  #require(symbol: string): void {
-    if (!this.#token(symbol)) this.#expected(`"${symbol}"`);
+  /** Takes what comes after any spaces. */
+  #token(wanted: string | RegExp): string | undefined {
+    this.#take(/^ */);
+    return this.#take(wanted);
   }
 
-  #token(symbol: string): boolean {
-    this.#skipSpaces();
-    return this.#take(symbol);
-  }
-
-  #take(symbol: string): boolean {
-    const found = this.#text.startsWith(symbol, this.#position);
-    if (found) this.#position += symbol.length;
-    return found;
-  }
-
-  #match(pattern: RegExp): string | undefined {
-    pattern.lastIndex = this.#position;
-    const found = pattern.exec(this.#text)?.[0];
+  #take(wanted: string | RegExp): string | undefined {
+    const rest = this.#text.slice(this.#position);
+    const found =
+      typeof wanted === 'string' ? [wanted].find((symbol) => rest.startsWith(symbol)) : wanted.exec(rest)?.[0];
     this.#position += found?.length ?? 0;
     return found;
-  }
-
-  #skipSpaces(): void {
-    while (this.#take(' '));
   }
 
   #expected(what: string): never {

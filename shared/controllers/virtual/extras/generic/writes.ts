@@ -9,6 +9,7 @@ import { sameJson } from '../../../../support/json.ts';
 import { fieldsOf, pickKeys } from '../../maps.ts';
 import { isReserved } from '../../marks.ts';
 import type { Scope } from '../../scope.ts';
+import type { Side } from '../../syncer.ts';
 
 /** A digest of the last apply. It reveals that the source dropped a field, which comparing with the copy cannot. */
 export const DIGEST = `${GROUP}/applied`;
@@ -48,26 +49,20 @@ export async function writeBack(cluster: Cluster, source: KubeObject, patched: K
 }
 
 type CopyOptions = Readonly<{
-  cluster: Cluster;
+  side: Side;
   live?: KubeObject;
   /** Given when a copy that cannot be changed in place may be deleted. The deletion queues the key again. */
   replace?(live: KubeObject): Promise<void>;
 }>;
 
 /** Applies a copy over the version that was read, unless nothing would change. Undefined if it is being replaced. */
-export async function applyCopy(
-  scope: Scope,
-  desired: KubeObject,
-  options: CopyOptions,
-): Promise<KubeObject | undefined> {
-  const { cluster, live, replace } = options;
+export async function applyCopy(scope: Scope, desired: KubeObject, { side, live, replace }: CopyOptions) {
+  const cluster = scope[side];
   const { hasStatus } = await cluster.discovery.resource(desired);
   const body = hasStatus ? { ...desired, status: undefined } : desired;
   const digest = keyedDigest((await scope.context.installation()).digestKey, body);
-  const copy = {
-    ...body,
-    metadata: { ...body.metadata, annotations: { ...body.metadata.annotations, [DIGEST]: digest } },
-  };
+  const annotations = { ...body.metadata.annotations, [DIGEST]: digest };
+  const copy = { ...body, metadata: { ...body.metadata, annotations } };
   if (live && hasSameContent(comparable(copy), comparable(live))) return live;
   try {
     // The server may store something other than it is sent. Applying that again can count as a change, for ever.
