@@ -10,7 +10,7 @@ import { rowsOf } from '../shared/delivery/inventory/summary.ts';
 import type { Cluster } from '../shared/kube/cluster.ts';
 import { ignoring } from '../shared/kube/errors.ts';
 import type { DeadLetter } from '../shared/queue/dead-letters.ts';
-import { getOrInsert } from '../shared/support/maps.ts';
+import { getOrInsert } from '../shared/support/collections.ts';
 
 /** The current state of a dead-lettered key, as the hub reports it. */
 export const KEY_STATES = ['failing', 'waiting', 'succeeded', 'gone', 'unknown', 'unreadable'] as const;
@@ -76,18 +76,12 @@ export async function describeDeadLetters(hub: Cluster, letters: readonly DeadLe
   });
 }
 
-function keyOf(
-  { controller, key }: Message,
-  letters: readonly DeadLetter[],
-  { state, policy, faults = [] }: KeyStatus,
-) {
+function keyOf({ controller, key }: Message, letters: readonly DeadLetter[], status: KeyStatus) {
+  const { state, policy, faults = [] } = status;
   const stalls = letters.map(({ message }) => message?.stalled ?? { reasons: [EXHAUSTED], targets: [] });
-  const reasons = [
-    ...new Set([...faults.flatMap(({ reason }) => reason ?? []), ...stalls.flatMap((stall) => stall.reasons)]),
-  ];
-  const targets = [
-    ...new Set([...faults.flatMap(({ target }) => target ?? []), ...stalls.flatMap((stall) => stall.targets)]),
-  ];
+  const all = [...faults.map(({ reason, target }) => ({ reasons: reason ?? [], targets: target ?? [] })), ...stalls];
+  const reasons = [...new Set(all.flatMap((cause) => cause.reasons))];
+  const targets = [...new Set(all.flatMap((cause) => cause.targets))];
   return { controller, key, policy, state, reason: reasons[0] ?? '', reasons, targets, message: faults[0]?.message };
 }
 

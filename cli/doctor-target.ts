@@ -11,7 +11,7 @@ import { credentialsRef, type Fleet } from '../shared/fleet/fleet.ts';
 import { clusterIdOf } from '../shared/fleet/installation.ts';
 import type { Cluster } from '../shared/kube/cluster.ts';
 import { ignoring } from '../shared/kube/errors.ts';
-import { getOrInsert } from '../shared/support/maps.ts';
+import { getOrInsert } from '../shared/support/collections.ts';
 import { listSome } from '../shared/support/text.ts';
 import {
   type Access,

@@ -2,7 +2,6 @@ import type { Command } from 'commander';
 import pLimit from 'p-limit';
 import { parseValid } from '../shared/api/schema.ts';
 import { TARGET } from '../shared/api/target.ts';
-import { createEksResolver } from '../shared/fleet/eks.ts';
 import { Fleet } from '../shared/fleet/fleet.ts';
 import { clusterIdOf } from '../shared/fleet/installation.ts';
 import type { Cluster } from '../shared/kube/cluster.ts';
@@ -33,7 +32,7 @@ async function examineTargets(hub: Cluster, only: readonly string[]): Promise<Re
     return about('hub', warning('targets', 'there are none', 'run "kubeferry target add NAME --from KUBECONFIG"'));
   const targets = all.filter(({ metadata }) => only.length === 0 || only.includes(metadata.name));
   const needs = await needsByTarget(hub, targets);
-  const fleet = new Fleet({ hub, eks: createEksResolver() });
+  const fleet = new Fleet({ hub });
   const report = await pLimit(32).map(targets, async (target) => {
     const { name } = target.metadata;
     return about(`target/${name}`, ...(await checkTarget(target, fleet, needs.get(name) ?? [])));

@@ -27,12 +27,8 @@ export function addInstall(program: Command): void {
     .action(async (options: { print?: boolean; id?: string }, command: Command) => {
       if (options.print) {
         const yaml = { version: '1.1', aliasDuplicateObjects: false } as const;
-        return print(
-          installedObjects()
-            .map((object) => stringify(object, yaml))
-            .join('---\n')
-            .trimEnd(),
-        );
+        const documents = installedObjects().map((object) => stringify(object, yaml));
+        return print(documents.join('---\n').trimEnd());
       }
       for (const object of await install(await openCluster(command), options.id))
         print(`applied ${describeRef(refOf(object))}`);

@@ -11,7 +11,6 @@ import { startSqsServer } from '../infra/local/sqs-server.ts';
 import { type Message, messageId } from '../shared/api/message.ts';
 import { describeIssues } from '../shared/api/schema.ts';
 import { createReconciler } from '../shared/controllers/table.ts';
-import { createEksResolver } from '../shared/fleet/eks.ts';
 import { Fleet } from '../shared/fleet/fleet.ts';
 import type { Cluster } from '../shared/kube/cluster.ts';
 import { Queue } from '../shared/queue/queue.ts';
@@ -32,10 +31,8 @@ const sqsEvent = z.object({
 function asSqsEvent(event: unknown): SQSEvent {
   const parsed = sqsEvent.safeParse(event);
   if (parsed.success) return event as SQSEvent;
-  throw new InputError(
-    'InvalidEvent',
-    `the event is not from SQS (${describeIssues(parsed.error)}); see examples/events`,
-  );
+  const fix = 'see examples/events';
+  throw new InputError('InvalidEvent', `the event is not from SQS (${describeIssues(parsed.error)}); ${fix}`);
 }
 
 const HANDLERS: Readonly<Record<string, Handler>> = {
@@ -84,7 +81,7 @@ export async function invokeLocally(name: string, event: unknown, options: Optio
   const hub = await options.openHub();
   const services: Services = {
     hub,
-    fleet: new Fleet({ hub, eks: createEksResolver() }),
+    fleet: new Fleet({ hub }),
     queue: await queueFor(hub, log, resources),
     hooks: resources.use(await startHookServer({ log })).hooks,
     programs: { env: process.env },

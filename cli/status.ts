@@ -1,9 +1,11 @@
 import type { Command } from 'commander';
 import { readSummaries } from '../shared/delivery/inventory/deliveries.ts';
+import { copiesIn } from '../shared/delivery/inventory/summary.ts';
 import { policyId } from '../shared/delivery/policy/kind.ts';
 import type { Cluster } from '../shared/kube/cluster.ts';
 import { KubeError } from '../shared/kube/errors.ts';
 import { pause } from '../shared/support/async.ts';
+import { sumOf } from '../shared/support/collections.ts';
 import { countOf } from '../shared/support/text.ts';
 import { namespacePolicyView } from '../shared/views/namespace-policy.ts';
 import { copyRows, policyRow, policyRows, targetRows } from '../shared/views/overview.ts';
@@ -18,53 +20,39 @@ type View = Readonly<{ json: object; text: string }>;
 
 const WATCH_INTERVAL_MS = 1000;
 
-async function pipelineView(hub: Cluster): Promise<{ pipeline: { running: boolean; holder?: string }; line: string }> {
-  const { running, holder } = await watcherState(hub);
-  const line = running
-    ? `The pipeline is running (${holder}).`
-    : 'The pipeline is NOT running, so what follows may be out of date. Start it with "kubeferry run".';
-  return { pipeline: { running, holder }, line };
-}
-
 async function fleetView(hub: Cluster): Promise<View> {
-  const [{ pipeline, line }, targets, summaries] = await Promise.all([
-    pipelineView(hub),
-    targetRows(hub),
-    readSummaries(hub),
-  ]);
+  const [targets, summaries] = await Promise.all([targetRows(hub), readSummaries(hub)]);
   const policies = await policyRows(hub);
   const known = new Set(policies.map(({ kind, name }) => `${kind}/${name}`));
   const orphans = [...Map.groupBy(summaries, ({ policy }) => policy)]
     .filter(([policy]) => !known.has(policy))
-    .map(([policy, own]) => ({
-      policy,
-      copies: own.reduce((sum, { synced, waiting, failed, held }) => sum + synced + waiting + failed + held, 0),
-    }));
+    .map(([policy, own]) => ({ policy, copies: sumOf(own, copiesIn) }));
   const notes = orphans.map(
     ({ policy, copies }) =>
       `${policy} has gone but left ${countOf(copies, 'copy', 'copies')}. Create it again to manage or remove them.`,
   );
-  return {
-    json: { pipeline, targets, policies, orphans },
-    text: [line, targetTable(targets), policyTable(policies), ...notes].join('\n\n'),
-  };
-}
-
-async function withPipeline(hub: Cluster, { json, text }: View): Promise<View> {
-  const { pipeline, line } = await pipelineView(hub);
-  return { json: { pipeline, ...json }, text: `${line}\n\n${text}` };
+  const text = [targetTable(targets), policyTable(policies), ...notes].join('\n\n');
+  return { json: { targets, policies, orphans }, text };
 }
 
 async function policyView(hub: Cluster, name: string): Promise<View> {
   const json = await namespacePolicyView(hub, name);
   if (json) {
     const details = json.namespaces.length > 0 ? copyTable(json.namespaces) : 'No namespace has a problem on record.';
-    return withPipeline(hub, { json, text: `${policyTable([json.policy])}\n\n${details}` });
+    return { json, text: `${policyTable([json.policy])}\n\n${details}` };
   }
-  const policy = await findPolicy(hub, name);
-  const [{ pipeline, line }, copies] = await Promise.all([pipelineView(hub), copyRows(hub, policyId(policy))]);
-  const row = policyRow(policy);
-  return { json: { pipeline, policy: row, copies }, text: [line, policyTable([row]), copyTable(copies)].join('\n\n') };
+  const found = await findPolicy(hub, name);
+  const [policy, copies] = [policyRow(found), await copyRows(hub, policyId(found))];
+  return { json: { policy, copies }, text: `${policyTable([policy])}\n\n${copyTable(copies)}` };
+}
+
+async function viewOf(hub: Cluster, name: string | undefined): Promise<View> {
+  const { running, holder } = await watcherState(hub);
+  const { json, text } = await (name ? policyView(hub, name) : fleetView(hub));
+  const line = running
+    ? `The pipeline is running (${holder}).`
+    : 'The pipeline is NOT running, so what follows may be out of date. Start it with "kubeferry run".';
+  return { json: { pipeline: { running, holder }, ...json }, text: `${line}\n\n${text}` };
 }
 
 /** A watch outlasts a hub that is away for a moment. */
@@ -83,7 +71,7 @@ export function addStatus(program: Command): void {
     .addOption(outputOption())
     .action(async (name: string | undefined, options: OutputOptions & { watch?: boolean }, command: Command) => {
       const hub = await openHub(command);
-      const view = (): Promise<View> => (name ? policyView(hub, name) : fleetView(hub));
+      const view = (): Promise<View> => viewOf(hub, name);
       if (!options.watch)
         return options.output === 'json' ? printJson((await view()).json) : print((await view()).text);
       const signal = interruption();

@@ -43,10 +43,8 @@ export async function loadKubeconfig(choice: KubeconfigChoice): Promise<KubeConf
     return merged;
   }
   if (files.length === 0) {
-    throw new InputError(
-      'NoKubeconfig',
-      'found no kubeconfig for the hub; pass --kubeconfig, set KUBECONFIG, or try "kubeferry sandbox"',
-    );
+    const fix = 'pass --kubeconfig, set KUBECONFIG, or try "kubeferry sandbox"';
+    throw new InputError('NoKubeconfig', `found no kubeconfig for the hub; ${fix}`);
   }
   const parts = files.map((file) => {
     const part = new KubeConfig();

@@ -25,14 +25,8 @@ export function table(header: readonly string[], rows: readonly (readonly (strin
   const widths = header.map((_, column) =>
     cells.reduce((widest, row) => Math.max(widest, row[column]?.length ?? 0), 0),
   );
-  return cells
-    .map((row) =>
-      row
-        .map((cell, column) => cell.padEnd(widths[column] ?? 0))
-        .join('   ')
-        .trimEnd(),
-    )
-    .join('\n');
+  const line = (row: string[]): string => row.map((cell, column) => cell.padEnd(widths[column] ?? 0)).join('   ');
+  return cells.map((row) => line(row).trimEnd()).join('\n');
 }
 
 export function isInteractive(): boolean {

@@ -1,15 +1,19 @@
 import { LAST_APPLIED_ANNOTATION } from '../../shared/api/names.ts';
-import { describeRef, groupKind, type KubeObject, NAMESPACE, type ObjectRef, refOf } from '../../shared/api/object.ts';
+import {
+  describeRef,
+  groupKind,
+  type KubeObject,
+  NAMESPACE,
+  type ObjectRef,
+  objectId,
+  refOf,
+} from '../../shared/api/object.ts';
 import { Cluster, type Page, type Query } from '../../shared/kube/cluster.ts';
 import { ignoring } from '../../shared/kube/errors.ts';
 import { withoutStringData } from '../../shared/manifests/string-data.ts';
 import { InputError, messageOf } from '../../shared/support/errors.ts';
 import { isObject, mergePatch, parseExact, valueAt } from '../../shared/support/json.ts';
 import type { Manifest } from './manifest-files.ts';
-
-function idOf(ref: ObjectRef): string {
-  return `${groupKind(ref)}/${ref.namespace ?? ''}/${ref.name}`;
-}
 
 /** A merge patch that sets what is declared now, and removes what only the earlier declaration had. */
 function patchFrom(earlier: unknown, now: unknown): unknown {
@@ -38,7 +42,7 @@ export class PlannedHub extends Cluster {
   async assume({ file, object }: Manifest, defaultNamespace: string): Promise<KubeObject> {
     try {
       const planned = await this.#dryRun(object, defaultNamespace);
-      this.#planned.set(idOf(refOf(planned)), planned);
+      this.#planned.set(objectId(refOf(planned)), planned);
       return planned;
     } catch (error) {
       throw new InputError('InvalidManifest', `${file}: ${describeRef(refOf(object))}: ${messageOf(error)}`);
@@ -46,13 +50,13 @@ export class PlannedHub extends Cluster {
   }
 
   override async get<T = KubeObject>(ref: ObjectRef, options = {}): Promise<T | undefined> {
-    return (this.#planned.get(idOf(ref)) as T | undefined) ?? super.get<T>(ref, options);
+    return (this.#planned.get(objectId(ref)) as T | undefined) ?? super.get<T>(ref, options);
   }
 
   /** Planned objects pass every selector, which suits callers that check what they are given, as sources do. */
   override async *pages<T = KubeObject>(query: Query, pageItems?: number): AsyncGenerator<Page<T>> {
     for await (const page of super.pages(query, pageItems))
-      yield { ...page, items: page.items.filter((item) => !this.#planned.has(idOf(refOf(item)))) as T[] };
+      yield { ...page, items: page.items.filter((item) => !this.#planned.has(objectId(refOf(item)))) as T[] };
     const items = [...this.#planned.values()].filter(
       (object) =>
         groupKind(object) === groupKind(query) && (!query.namespace || query.namespace === object.metadata.namespace),
@@ -77,7 +81,7 @@ export class PlannedHub extends Cluster {
       if (replaced) return replaced;
     }
     // The server cannot check an object whose namespace is itself only planned.
-    const early = namespace && this.#planned.has(idOf({ ...NAMESPACE, name: namespace }));
+    const early = namespace && this.#planned.has(objectId({ ...NAMESPACE, name: namespace }));
     const created = await this.create(object, options).catch(early ? ignoring('NamespaceMissing') : undefined);
     return created ?? withoutStringData(object);
   }

@@ -15,10 +15,8 @@ function endpointOf({ endpoint, queues }: PipelineRecord): string | undefined {
 export async function openQueue(hub: Cluster): Promise<Queue> {
   const record = await readPipelineRecord(hub);
   if (!record) {
-    throw new InputError(
-      'NoPipeline',
-      'no pipeline has run on this hub yet; start "kubeferry run", or deploy the stack',
-    );
+    const fix = 'start "kubeferry run", or deploy the stack';
+    throw new InputError('NoPipeline', `no pipeline has run on this hub yet; ${fix}`);
   }
   const queue = new Queue(sqsClient({ endpoint: endpointOf(record), region: record.region }), record.queues);
   try {

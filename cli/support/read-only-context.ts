@@ -5,7 +5,6 @@ import { startHookServer } from '../../infra/local/hook-server.ts';
 import { isReady, nextCondition } from '../../shared/api/conditions.ts';
 import type { Target } from '../../shared/api/target.ts';
 import { probe } from '../../shared/controllers/target/probe.ts';
-import { createEksResolver } from '../../shared/fleet/eks.ts';
 import { Fleet } from '../../shared/fleet/fleet.ts';
 import { INSTALLATION_SECRET, type Installation, installationIn } from '../../shared/fleet/installation.ts';
 import type { Cluster } from '../../shared/kube/cluster.ts';
@@ -27,10 +26,8 @@ export function hookOption(): Option {
 async function readInstallation(hub: Cluster): Promise<Installation> {
   const secret = await hub.get(INSTALLATION_SECRET);
   if (secret) return installationIn(secret);
-  throw new InputError(
-    'NotInstalled',
-    'this hub has no installation id yet; run "kubeferry install" or "kubeferry run"',
-  );
+  const fix = 'run "kubeferry install" or "kubeferry run"';
+  throw new InputError('NotInstalled', `this hub has no installation id yet; ${fix}`);
 }
 
 /** The pipeline may not have seen a Target yet, or may be stopped, so one that is not ready is tried from here. */
@@ -52,7 +49,7 @@ export async function openReadOnlyContext(
 ): Promise<Context & AsyncDisposable> {
   const log = createLogger({ logLevel: 'warn', logFormat: 'text' });
   const hookServer = await startHookServer({ files: parseHookFlags(hook), log });
-  const fleet = new Fleet({ hub, eks: createEksResolver() });
+  const fleet = new Fleet({ hub });
   const programs = { env: process.env };
   // Only the steps that write ever send a message.
   const queue = undefined as unknown as Queue;

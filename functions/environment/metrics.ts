@@ -1,5 +1,5 @@
 import { Metrics as PowertoolsMetrics } from '@aws-lambda-powertools/metrics';
-import { getOrInsert } from '../../shared/support/maps.ts';
+import { getOrInsert } from '../../shared/support/collections.ts';
 import type { Metrics } from '../../shared/support/telemetry.ts';
 import { CONTROLLER_DIMENSION, METRICS_NAMESPACE, unitOf } from './metric-names.ts';
 
@@ -26,6 +26,20 @@ export function embeddedMetrics(): BufferedMetrics {
     flush() {
       for (const metrics of [totals, ...byController.values()])
         if (metrics.hasStoredMetrics()) metrics.publishStoredMetrics();
+    },
+  };
+}
+
+/** Alarms use periods of one minute, so flushing twice a minute puts a heartbeat in every period. */
+const FLUSH_MS = 30_000;
+
+/** Publishes the metrics of a long-running process at intervals, and once more when it is disposed. */
+export function flushing(metrics: BufferedMetrics): AsyncDisposable {
+  const timer = setInterval(metrics.flush, FLUSH_MS);
+  return {
+    async [Symbol.asyncDispose]() {
+      clearInterval(timer);
+      await metrics.flush();
     },
   };
 }

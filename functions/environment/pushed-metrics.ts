@@ -1,7 +1,7 @@
 import { CloudWatchClient, PutMetricDataCommand, type StatisticSet } from '@aws-sdk/client-cloudwatch';
 import { awsClientSettings } from '../../shared/support/aws.ts';
+import { getOrInsert } from '../../shared/support/collections.ts';
 import { messageOf } from '../../shared/support/errors.ts';
-import { getOrInsert } from '../../shared/support/maps.ts';
 import type { MetricName } from '../../shared/support/telemetry.ts';
 import { log } from './log.ts';
 import { METRICS_DIMENSION, METRICS_NAMESPACE, unitOf } from './metric-names.ts';

@@ -1,4 +1,3 @@
-import { createEksResolver } from '../../shared/fleet/eks.ts';
 import { Fleet } from '../../shared/fleet/fleet.ts';
 import { Cluster } from '../../shared/kube/cluster.ts';
 import type { Endpoint } from '../../shared/kube/endpoint.ts';
@@ -12,7 +11,7 @@ import { hookFunctions } from './settings.ts';
 export function openServices(hubEndpoint: Endpoint, metrics: Metrics): Services & Disposable {
   const queue = queueFromEnvironment();
   const hub = new Cluster(hubEndpoint);
-  const fleet = new Fleet({ hub, eks: createEksResolver() });
+  const fleet = new Fleet({ hub });
   const hooks = new Hooks({ functions: hookFunctions() });
   return {
     hub,

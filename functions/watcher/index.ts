@@ -1,9 +1,8 @@
 import type { Context } from 'aws-lambda';
 import { messageOf } from '../../shared/support/errors.ts';
-import { flushing } from '../environment/flushing.ts';
 import { hubFromEnvironment } from '../environment/hub.ts';
 import { log, logInvocation } from '../environment/log.ts';
-import { embeddedMetrics } from '../environment/metrics.ts';
+import { embeddedMetrics, flushing } from '../environment/metrics.ts';
 import { openServices } from '../environment/services.ts';
 import { runShift, type ShiftEvent, type ShiftResult } from './shift.ts';
 

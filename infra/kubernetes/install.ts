@@ -28,10 +28,8 @@ export async function install(hub: Cluster, installationId?: string): Promise<Ku
   }
   const { id } = await ensureInstallation(hub, installationId);
   if (installationId && id !== installationId) {
-    throw new InputError(
-      'AlreadyInstalled',
-      `this hub already marks its copies as "${id}"; uninstall before choosing another id`,
-    );
+    const fix = 'uninstall before choosing another id';
+    throw new InputError('AlreadyInstalled', `this hub already marks its copies as "${id}"; ${fix}`);
   }
   for (const crd of objects.filter(({ kind }) => kind === CRD.kind)) {
     await until(`${describeRef(refOf(crd))} to be established`, async () => {
@@ -49,8 +47,6 @@ export async function install(hub: Cluster, installationId?: string): Promise<Ku
 
 export async function requireInstalled(hub: Cluster): Promise<void> {
   if (await hub.pages(TARGET, 1).next().catch(ignoring('KindNotServed'))) return;
-  throw new InputError(
-    'NotInstalled',
-    'kubeferry is not installed on this hub; run "kubeferry install", or check --kubeconfig and --context',
-  );
+  const fix = 'run "kubeferry install", or check --kubeconfig and --context';
+  throw new InputError('NotInstalled', `kubeferry is not installed on this hub; ${fix}`);
 }

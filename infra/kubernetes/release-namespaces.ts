@@ -4,7 +4,6 @@ import { parseValid } from '../../shared/api/schema.ts';
 import { TARGET } from '../../shared/api/target.ts';
 import { describeCluster, HUB } from '../../shared/controllers/namespace/clusters.ts';
 import { releaseAll } from '../../shared/controllers/namespace/release.ts';
-import { createEksResolver } from '../../shared/fleet/eks.ts';
 import { Fleet } from '../../shared/fleet/fleet.ts';
 import { ensureInstallation } from '../../shared/fleet/installation.ts';
 import type { Cluster } from '../../shared/kube/cluster.ts';
@@ -19,7 +18,7 @@ export async function releaseNamespaces(hub: Cluster): Promise<void> {
   for (const policy of policies) await hub.delete(refOf(policy), { uid: policy.metadata.uid ?? '' });
   const { id: installation } = await ensureInstallation(hub);
   const targets = parseValid(TARGET, (await hub.list(TARGET).catch(ignoring('KindNotServed'))) ?? []);
-  const fleet = new Fleet({ hub, eks: createEksResolver() });
+  const fleet = new Fleet({ hub });
   const release = async (policy: string, clusterName: string): Promise<void> => {
     const target = targets.find(({ metadata }) => metadata.name === clusterName);
     const cluster = clusterName === HUB ? hub : target && (await fleet.current(target)).cluster;

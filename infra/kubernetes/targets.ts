@@ -28,9 +28,10 @@ export async function addTarget(hub: Cluster, registration: Registration): Promi
     };
     const taken = await hub.get(refOf(secret), { metadataOnly: true });
     if (taken && !taken.metadata.labels?.[MADE_FOR_LABEL] && valid?.spec.kubeconfigSecret?.name !== name) {
+      const fix = 'choose another name';
       throw new InputError(
         'AlreadyExists',
-        `Secret ${SYSTEM_NAMESPACE}/${name} exists and holds something else; choose another name`,
+        `Secret ${SYSTEM_NAMESPACE}/${name} exists and holds something else; ${fix}`,
       );
     }
     await hub.apply(secret, { fieldManager });

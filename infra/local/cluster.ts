@@ -1,11 +1,12 @@
 import { mkdir, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import pLimit from 'p-limit';
+import { stringify } from 'yaml';
+import { kubeconfigDocument } from '../../shared/fleet/kubeconfig-text.ts';
 import { type ControlPlane, startApiServer, startControllerManager, startScheduler } from './control-plane.ts';
 import { createCredentials } from './credentials.ts';
 import type { Workspace } from './etcd.ts';
 import { onFreePort } from './free-port.ts';
-import { renderKubeconfig } from './kubeconfig.ts';
 import type { ServerProcess } from './server-process.ts';
 
 export interface ClusterOptions {
@@ -53,13 +54,8 @@ export async function startCluster(workspace: Workspace, name: string, options: 
   await mkdir(directory, { recursive: true });
   const credentials = await createCredentials(workspace.bin, directory);
   const { cert, key, adminToken: token } = credentials;
-  const plane: ControlPlane = {
-    workspace,
-    name,
-    directory,
-    credentials,
-    kubeconfigPath: join(directory, 'kubeconfig'),
-  };
+  const kubeconfigPath = join(directory, 'kubeconfig');
+  const plane: ControlPlane = { workspace, name, directory, credentials, kubeconfigPath };
   const auditLogPath = options.audit ? join(directory, 'audit.log') : undefined;
   const { serviceRange = '10.96.0.0/16', apiServerArgs: extraArgs = [], controllerManager } = options;
   const serve = (port: number) => startApiServer(plane, { port, serviceRange, auditLogPath, extraArgs });
@@ -71,8 +67,10 @@ export async function startCluster(workspace: Workspace, name: string, options: 
     return candidate;
   });
   const access = { name, url: `https://127.0.0.1:${port}`, ca: cert, token };
-  const kubeconfig = renderKubeconfig(access);
-  await writeFile(plane.kubeconfigPath, kubeconfig, { mode: 0o600 });
+  const kubeconfigFor: LocalCluster['kubeconfigFor'] = ({ url = access.url, token: bearer = token }) =>
+    stringify(kubeconfigDocument({ name, server: url, caData: Buffer.from(cert).toString('base64'), token: bearer }));
+  const kubeconfig = kubeconfigFor({});
+  await writeFile(kubeconfigPath, kubeconfig, { mode: 0o600 });
 
   async function start(): Promise<void> {
     running.apiServer ??= await serve(port);
@@ -95,10 +93,9 @@ export async function startCluster(workspace: Workspace, name: string, options: 
     ...access,
     tls: { cert, key },
     kubeconfig,
-    kubeconfigPath: plane.kubeconfigPath,
+    kubeconfigPath,
     auditLogPath,
-    kubeconfigFor: (overrides) =>
-      renderKubeconfig({ ...access, url: overrides.url ?? access.url, token: overrides.token ?? token }),
+    kubeconfigFor,
     stop: () => inTurn(stop),
     start: () => inTurn(start),
     startControllerManager: (names = DEFAULT_CONTROLLERS) =>

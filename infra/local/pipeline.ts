@@ -2,7 +2,6 @@ import { randomUUID } from 'node:crypto';
 import { hostname } from 'node:os';
 import { controllers } from '../../shared/controllers/index.ts';
 import { createReconciler } from '../../shared/controllers/table.ts';
-import { createEksResolver } from '../../shared/fleet/eks.ts';
 import { Fleet } from '../../shared/fleet/fleet.ts';
 import { ensureInstallation } from '../../shared/fleet/installation.ts';
 import { Cluster } from '../../shared/kube/cluster.ts';
@@ -10,7 +9,7 @@ import type { Endpoint } from '../../shared/kube/endpoint.ts';
 import { Queue } from '../../shared/queue/queue.ts';
 import { createTimer } from '../../shared/queue/timer.ts';
 import type { Services } from '../../shared/runtime/context.ts';
-import { within } from '../../shared/support/async.ts';
+import { waitAtMost } from '../../shared/support/async.ts';
 import { messageOf } from '../../shared/support/errors.ts';
 import { shortHash } from '../../shared/support/hash.ts';
 import { type Logger, type Metrics, noMetrics } from '../../shared/support/telemetry.ts';
@@ -57,7 +56,7 @@ export async function startPipeline(options: PipelineOptions): Promise<Pipeline>
   const { log, metrics = noMetrics, concurrency = DEFAULT_CONCURRENCY, signal, timing } = options;
   await using starting = new AsyncDisposableStack();
   const hub = starting.adopt(new Cluster(options.hub), (cluster) => cluster.close());
-  const fleet = starting.adopt(new Fleet({ hub, eks: createEksResolver() }), (made) => made.close());
+  const fleet = starting.adopt(new Fleet({ hub }), (made) => made.close());
   const endpoint =
     options.sqsEndpoint ?? starting.use(await (await import('./sqs-server.ts')).startSqsServer()).endpoint;
   const client = starting.adopt(sqsClient({ endpoint }), (made) => made.destroy());
@@ -78,13 +77,7 @@ export async function startPipeline(options: PipelineOptions): Promise<Pipeline>
     startPoller({ ...polling, queueUrl: queue.urls.work, concurrency, handler: createReconciler(services, timing) }),
     startPoller({ ...polling, queueUrl: queue.urls.wait, concurrency: 2, handler: createTimer(services) }),
   ];
-  starting.defer(() =>
-    within(
-      DRAIN_MS,
-      Promise.all(pollers.map((poller) => poller.stop())).then(() => {}),
-      () => {},
-    ),
-  );
+  starting.defer(async () => void (await waitAtMost(DRAIN_MS, Promise.all(pollers.map((poller) => poller.stop())))));
   starting.defer(() => watcher.stop());
 
   const running = starting.move();

@@ -41,12 +41,8 @@ export function markOf({ metadata: { labels, annotations = {} } }: KubeObject): 
   const installation = labels?.[INSTALLATION_LABEL];
   const policy = annotations[ANNOTATIONS.policy];
   if (!installation || !policy) return undefined;
-  return {
-    installation,
-    policy,
-    source: annotations[ANNOTATIONS.source] ?? '',
-    key: annotations[ANNOTATIONS.key] ?? '',
-  };
+  const { [ANNOTATIONS.source]: source = '', [ANNOTATIONS.key]: key = '' } = annotations;
+  return { installation, policy, source, key };
 }
 
 /** Selects this installation's copies. */

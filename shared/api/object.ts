@@ -61,6 +61,11 @@ export function groupKind(kind: Kind): string {
   return group ? `${kind.kind}.${group}` : kind.kind;
 }
 
+/** The same in every version of a kind. */
+export function objectId(ref: ObjectRef): string {
+  return `${groupKind(ref)}/${ref.namespace ?? ''}/${ref.name}`;
+}
+
 /** The text under a key of a Secret or a ConfigMap. */
 export function dataOf(object: KubeObject | undefined, key: string): string | undefined {
   const value = valueAt(object, 'data', key);

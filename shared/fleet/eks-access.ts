@@ -1,12 +1,12 @@
 import { DescribeClusterCommand, EKSClient } from '@aws-sdk/client-eks';
 import { AssumeRoleCommand, STSClient } from '@aws-sdk/client-sts';
+import type { Target } from '../api/target.ts';
 import type { Endpoint } from '../kube/endpoint.ts';
 import { type AwsClientSettings, awsClientSettings } from '../support/aws.ts';
 import { InputError, messageOf } from '../support/errors.ts';
 import { type AwsCredentials, signEksToken } from './eks-token.ts';
-import type { EksResolver } from './fleet.ts';
 
-type EksCluster = Parameters<EksResolver>[0];
+type EksCluster = NonNullable<Target['spec']['eks']>;
 
 export function eksClients(
   { region, roleArn }: Omit<EksCluster, 'name'>,
@@ -73,10 +73,8 @@ async function describeCluster(
   });
   const ca = cluster?.certificateAuthority?.data;
   if (cluster?.endpoint && ca) return { server: cluster.endpoint, ca: Buffer.from(ca, 'base64') };
-  throw new InputError(
-    'EksClusterNotReady',
-    `${subject} is ${cluster?.status} and has no endpoint; wait until it is ACTIVE`,
-  );
+  const fix = 'wait until it is ACTIVE';
+  throw new InputError('EksClusterNotReady', `${subject} is ${cluster?.status} and has no endpoint; ${fix}`);
 }
 
 /** @param fixes By the name of AWS's error. */

@@ -10,12 +10,10 @@ import { within } from '../support/async.ts';
 import { InputError, messageOf } from '../support/errors.ts';
 import { valueAt } from '../support/json.ts';
 import { kubeconfigOfArgoCluster } from './argocd.ts';
-
-export type EksResolver = (eks: NonNullable<Target['spec']['eks']>) => Promise<Endpoint>;
+import { createEksResolver } from './eks.ts';
 
 export type FleetOptions = Readonly<{
   hub: Cluster;
-  eks?: EksResolver;
   /** Changes how the endpoint in a Target's kubeconfig is reached. */
   reach?(endpoint: Endpoint): Endpoint;
   /** Idle connections to more clusters than this are closed. The default fits Lambda's 1,024 descriptors. */
@@ -122,23 +120,16 @@ export class Fleet {
 
   async #connect(target: Target): Promise<Access> {
     const { name } = target.metadata;
-    const ref = credentialsRef(target);
-    if (!ref) {
-      const { eks } = this.#options;
-      if (!eks || !target.spec.eks)
-        throw new InputError('NoAwsAccess', `Target ${name} is on EKS, which this process cannot reach`);
-      return { cluster: new Cluster(await eks(target.spec.eks), name) };
-    }
+    if (target.spec.eks) return { cluster: new Cluster(await createEksResolver()(target.spec.eks), name) };
+    const ref = credentialsRef(target) as ObjectRef;
     const key = target.spec.kubeconfigSecret?.key ?? 'config';
     const secret = await this.#options.hub.get(ref);
     if (!secret)
       throw new InputError('CredentialsMissing', `${describeRef(ref)} does not exist; create it with key "${key}"`);
     const data = valueAt(secret, 'data', key);
     if (typeof data !== 'string') {
-      throw new InputError(
-        'CredentialsMissing',
-        `${describeRef(ref)} has no key "${key}"; add it, or set spec.kubeconfigSecret.key`,
-      );
+      const fix = 'add it, or set spec.kubeconfigSecret.key';
+      throw new InputError('CredentialsMissing', `${describeRef(ref)} has no key "${key}"; ${fix}`);
     }
     // This is imported lazily because it loads the YAML parser, which a fleet on EKS never needs.
     const { endpointFromKubeconfig } = await import('./kubeconfig.ts');

@@ -1,4 +1,4 @@
-import { within } from '../support/async.ts';
+import { waitAtMost } from '../support/async.ts';
 
 /** Together these three stay under 5 s, the longest that a hanging target may delay the others. */
 const SILENCE_MS = 1500;
@@ -38,7 +38,7 @@ export class Breaker {
   async admits(): Promise<'yes' | 'hanging' | 'overloaded'> {
     if (this.#hangingAt !== undefined && Date.now() - this.#hangingAt > COOL_DOWN_MS) {
       const { startedAt, done } = this.#startProbe();
-      if (Date.now() - startedAt < STARTING_MS) await within(startedAt + PATIENCE_MS - Date.now(), done, () => {});
+      if (Date.now() - startedAt < STARTING_MS) await waitAtMost(startedAt + PATIENCE_MS - Date.now(), done);
     }
     if (this.#hangingAt !== undefined) return 'hanging';
     const late = this.#calls

@@ -19,6 +19,7 @@ export type Query = Kind &
 export type Page<T> = Readonly<{ items: T[]; resourceVersion: string; bytes?: number }>;
 export type WatchEvent = Readonly<{ type: 'ADDED' | 'MODIFIED' | 'DELETED' | 'BOOKMARK'; object: KubeObject }>;
 
+type WatchError = Readonly<{ type: 'ERROR'; object: KubeObject }>;
 type WatchOptions = Readonly<{
   resourceVersion: string;
   timeoutSeconds: number;
@@ -153,10 +154,7 @@ export class Cluster {
       { method: 'GET', verb: 'watch', accept: metadataOnly ? metadataAccept('') : undefined },
       { watch: 1, allowWatchBookmarks: 'true', labelSelector, fieldSelector, resourceVersion, timeoutSeconds },
     );
-    for await (const event of this.connection.lines<WatchEvent | { type: 'ERROR'; object: KubeObject }>(
-      call,
-      options,
-    )) {
+    for await (const event of this.connection.lines<WatchEvent | WatchError>(call, options)) {
       // An expired version arrives this way, inside a 200.
       if (event.type === 'ERROR') {
         throw refusal({ status: Number(event.object.code), text: JSON.stringify(event.object) }, call, this.target);

@@ -3,7 +3,7 @@ import type { Readable } from 'node:stream';
 import { StringDecoder } from 'node:string_decoder';
 import { pause } from '../support/async.ts';
 import { messageOf } from '../support/errors.ts';
-import { parseExact } from '../support/json.ts';
+import { parseExact, yamlSafeJson } from '../support/json.ts';
 import { Breaker } from './breaker.ts';
 import type { Carrier, Endpoint, Exchange, HttpResponse } from './endpoint.ts';
 import { type Failure, failedWith, KubeError } from './errors.ts';
@@ -27,12 +27,6 @@ const REQUEST_TIMEOUT_MS = 30_000;
 /** Above anything that etcd stores. */
 const MAX_OBJECT_BYTES = 8 << 20;
 
-/** The server reads an apply as YAML, which folds or refuses these characters unless they are escaped. */
-function serialise(body: unknown): string {
-  const escaped = (character: string): string => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;
-  return JSON.stringify(body).replace(/[\u007f-\u009f\u2028\u2029\ufeff\ufffe\uffff]/g, escaped);
-}
-
 /** JSON requests to one API server, with limits on time and size, and errors that are safe to show. */
 export class Connection {
   readonly #endpoint: Endpoint;
@@ -45,13 +39,10 @@ export class Connection {
     this.#endpoint = endpoint;
     this.#target = target;
     this.#transport = endpoint.carrier ?? new Transport(endpoint);
-    if (target) this.#pace = new Pace();
     // The hub has no circuit breaker, because no work can go on without it.
-    if (target)
-      this.#breaker = new Breaker(
-        (timeoutMs) => this.#ping(timeoutMs),
-        () => this.close(),
-      );
+    if (!target) return;
+    this.#pace = new Pace();
+    this.#breaker = new Breaker(this.#ping.bind(this), () => this.close());
   }
 
   get endpoint(): Endpoint {
@@ -152,7 +143,7 @@ export class Connection {
       ...(body !== undefined && { 'content-type': contentType ?? 'application/json' }),
       ...(await this.#credentials(call)),
     };
-    return this.#transport.send({ method, path, headers, body: body === undefined ? undefined : serialise(body) });
+    return this.#transport.send({ method, path, headers, body: body === undefined ? undefined : yamlSafeJson(body) });
   }
 
   /** A token that cannot be renewed counts as refused, so that the key is parked until the Target recovers. */
@@ -218,9 +209,7 @@ export class Connection {
   }
 
   #error(failure: Failure, call: Call, cause: string, networkCode?: string): KubeError {
-    return new KubeError(failure, `${describeAsked(call, this.#target)}: ${cause}`, {
-      target: this.#target,
-      networkCode,
-    });
+    const target = this.#target;
+    return new KubeError(failure, `${describeAsked(call, target)}: ${cause}`, { target, networkCode });
   }
 }

@@ -1,8 +1,8 @@
 import { GROUP } from '../api/names.ts';
 import { groupOf, type Kind } from '../api/object.ts';
 import { kindFields } from '../api/schema.ts';
+import { getOrInsert } from '../support/collections.ts';
 import { InputError } from '../support/errors.ts';
-import { getOrInsert } from '../support/maps.ts';
 import type { Connection } from './connection.ts';
 import { ignoring, KubeError } from './errors.ts';
 
@@ -93,8 +93,6 @@ export class Discovery {
 
 function checked(apiVersion: string): string {
   if (kindFields.apiVersion.safeParse(apiVersion).success) return apiVersion;
-  throw new InputError(
-    'InvalidName',
-    `${JSON.stringify(apiVersion)} is not an apiVersion; write it like v1 or apps/v1`,
-  );
+  const fix = 'write it like v1 or apps/v1';
+  throw new InputError('InvalidName', `${JSON.stringify(apiVersion)} is not an apiVersion; ${fix}`);
 }

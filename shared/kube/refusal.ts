@@ -136,7 +136,8 @@ export function describeAsked({ verb, resource, namespace, name }: Asked, target
 /** Turns an API server's refusal into an error that is safe to show. */
 export function refusal(reply: Reply, asked: Asked, target: string | undefined): KubeError {
   const status = statusSchema.safeParse(tryParseJson(reply.text)).data;
-  const failure = classify(reply.status, status, asked);
+  const code = reply.status;
+  const failure = classify(code, status, asked);
   const named = (status?.details?.causes ?? []).flatMap(({ field }) => (field && field !== '<nil>' ? [field] : []));
   // A webhook writes its own causes, and could put a value there.
   const fields =
@@ -145,14 +146,8 @@ export function refusal(reply: Reply, asked: Asked, target: string | undefined):
   const missingPermission = denied?.slice(1).join(' ');
   const cause = missingPermission
     ? `permission to ${missingPermission} is missing; grant it to kubeferry's user in that cluster`
-    : explain(failure, reply.status, status, asked, fields);
+    : explain(failure, code, status, asked, fields);
   const message = `${describeAsked(asked, target)}: ${cause}`;
   const retryAfterSeconds = Math.min(Number(reply.retryAfter), 300) || undefined;
-  return new KubeError(failure, message, {
-    status: reply.status,
-    target,
-    fields,
-    retryAfterSeconds,
-    missingPermission,
-  });
+  return new KubeError(failure, message, { status: code, target, fields, retryAfterSeconds, missingPermission });
 }

@@ -1,31 +1,57 @@
-import { type KubeObject, refOf } from '../api/object.ts';
+import { type KubeObject, type Labels, type ObjectMeta, refOf } from '../api/object.ts';
 import { sameJson, valueAt } from '../support/json.ts';
 import type { Cluster } from './cluster.ts';
 import { failedWith } from './errors.ts';
 
 const ATTEMPTS = 5;
 
-/** Adds or removes one finalizer and leaves the others. Returns the object as it now is, or undefined if it has gone. */
-export async function setFinalizer(
+/** The merge patch from one to the other, or undefined if they are the same. */
+export function changesBetween(before: ObjectMeta, after: ObjectMeta): object | undefined {
+  const list = (old: unknown[] = [], next: unknown[] = []): unknown => (sameJson(old, next) ? undefined : next);
+  const map = (old: Labels = {}, next: Labels = {}): unknown => {
+    const keys = Object.keys({ ...old, ...next }).filter((key) => old[key] !== next[key]);
+    return keys.length > 0 ? Object.fromEntries(keys.map((key) => [key, next[key] ?? null])) : undefined;
+  };
+  const changes = {
+    labels: map(before.labels, after.labels),
+    annotations: map(before.annotations, after.annotations),
+    finalizers: list(before.finalizers, after.finalizers),
+    ownerReferences: list(before.ownerReferences, after.ownerReferences),
+  };
+  return Object.values(changes).some(Boolean) ? changes : undefined;
+}
+
+/**
+ * Writes what `edit` makes of an object's metadata, in one conditional patch. After a conflict it reads and edits again.
+ * Returns the object as it now is, or undefined if it has gone.
+ */
+export async function editMetadata(
   cluster: Cluster,
   object: KubeObject,
-  finalizer: string,
-  present: boolean,
+  edit: (current: ObjectMeta) => ObjectMeta | Promise<ObjectMeta>,
 ): Promise<KubeObject | undefined> {
   let current: KubeObject | undefined = object;
   for (let attempt = 1; current && current.metadata.uid === object.metadata.uid; attempt++) {
-    const { finalizers = [], resourceVersion, deletionTimestamp } = current.metadata;
-    // None can be added once deletion has begun.
-    if (finalizers.includes(finalizer) === present || (present && deletionTimestamp)) return current;
-    const next = present ? [...finalizers, finalizer] : finalizers.filter((name) => name !== finalizer);
+    const changes = changesBetween(current.metadata, await edit(current.metadata));
+    if (!changes) return current;
     try {
-      return await cluster.patch(refOf(object), { metadata: { resourceVersion, finalizers: next } });
+      const metadata = { ...changes, resourceVersion: current.metadata.resourceVersion };
+      return await cluster.patch(refOf(object), { metadata });
     } catch (error) {
-      if (!failedWith(error, 'Conflict', 'NotFound') || attempt === ATTEMPTS) throw error;
+      if (!failedWith(error, 'Conflict', 'NotFound', 'NamespaceMissing') || attempt === ATTEMPTS) throw error;
       current = await cluster.get(refOf(object));
     }
   }
   return undefined;
+}
+
+/** Adds or removes one finalizer and leaves the others. None can be added once deletion has begun. */
+export function setFinalizer(cluster: Cluster, object: KubeObject, finalizer: string, present: boolean) {
+  return editMetadata(cluster, object, (metadata) => {
+    const { finalizers = [], deletionTimestamp } = metadata;
+    if (!present) return { ...metadata, finalizers: finalizers.filter((name) => name !== finalizer) };
+    return deletionTimestamp ? metadata : { ...metadata, finalizers: [...new Set([...finalizers, finalizer])] };
+  });
 }
 
 /**

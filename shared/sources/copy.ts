@@ -21,10 +21,8 @@ export async function copiedObjects(
   if (!original)
     throw new ProblemError(waiting('SourceNotFound', `${where} does not exist; create it, or mark the copy optional`));
   if (original.type === 'kubernetes.io/service-account-token') {
-    throw new InputError(
-      'InvalidSpec',
-      `${where} is a ServiceAccount's token, which is never copied; bind that account instead`,
-    );
+    const fix = 'bind that account instead';
+    throw new InputError('InvalidSpec', `${where} is a ServiceAccount's token, which is never copied; ${fix}`);
   }
   const content = contentOf(original);
   return [{ ...content, metadata: { ...content.metadata, ...destination } }];

@@ -2,8 +2,8 @@ import type { AddonInput } from '../api/addon.ts';
 import type { KubeObject, ObjectRef } from '../api/object.ts';
 import type { Cluster } from '../kube/cluster.ts';
 import { getOptional } from '../kube/optional.ts';
+import { getOrInsert } from '../support/collections.ts';
 import { canonicalJson } from '../support/json.ts';
-import { getOrInsert } from '../support/maps.ts';
 import { isOutOfService, NODE } from './nodes.ts';
 import { fewInputs } from './target-inputs.ts';
 

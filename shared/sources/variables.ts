@@ -86,9 +86,10 @@ export class Variables {
     }
     this.#room -= variable.text.length;
     if (this.#room >= 0) return variable;
+    const fix = `shorten \${${name}}`;
     throw new InputError(
       'InvalidVariable',
-      `variables expand to more than ${MAX_EXPANDED_CHARACTERS >> 20} MiB; shorten \${${name}}`,
+      `variables expand to more than ${MAX_EXPANDED_CHARACTERS >> 20} MiB; ${fix}`,
     );
   }
 }
@@ -100,9 +101,10 @@ function isEmptyCipherFlag(item: unknown, lookUp: (name: string) => string): boo
 function converted(name: string, text: string, type: string | undefined): number | boolean {
   if (type === 'int' && /^-?\d{1,15}$/.test(text)) return Number(text);
   if (type === 'bool' && (text === 'true' || text === 'false')) return text === 'true';
+  const fix = 'correct its value';
   throw new InputError(
     'InvalidVariable',
-    `\${${name}:${type}} needs ${type === 'int' ? 'a whole number' : 'true or false'}; correct its value`,
+    `\${${name}:${type}} needs ${type === 'int' ? 'a whole number' : 'true or false'}; ${fix}`,
   );
 }
 

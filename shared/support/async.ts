@@ -1,9 +1,14 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import { LRUCache } from 'lru-cache';
 
-/** Ends early, without throwing, when the signal aborts. */
-export async function pause(milliseconds: number, signal?: AbortSignal): Promise<void> {
-  await delay(milliseconds, undefined, { signal }).catch(() => {});
+/** Ends early, with false, when the signal aborts. */
+export function pause(milliseconds: number, signal?: AbortSignal): Promise<boolean> {
+  return delay(milliseconds, true, { signal }).catch(() => false);
+}
+
+/** Waits for the work, but no longer than this. */
+export function waitAtMost(milliseconds: number, work: Promise<unknown>): Promise<unknown> {
+  return within(milliseconds, work, () => undefined);
 }
 
 /** The promise's value, or that of `late` once the time is up. The work itself is not cancelled. */

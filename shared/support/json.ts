@@ -45,6 +45,12 @@ export function canonicalJson(value: unknown): string {
     .join(',')}}`;
 }
 
+/** For a reader that takes JSON as YAML, which folds or refuses these characters unless they are escaped. */
+export function yamlSafeJson(value: unknown): string {
+  const escaped = (character: string): string => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;
+  return JSON.stringify(value).replace(/[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]/g, escaped);
+}
+
 export function sameJson(left: unknown, right: unknown): boolean {
   return canonicalJson(left) === canonicalJson(right);
 }

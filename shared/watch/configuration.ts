@@ -11,14 +11,14 @@ export class ConfiguredKind {
   readonly settled: Promise<void>;
   #current: Objects = new Map();
 
-  constructor(definition: Definition, hub: Cluster, options: StreamOptions, onChange: () => void) {
+  constructor(definition: Definition, options: StreamOptions & { hub: Cluster }, onChange: () => void) {
     const { promise, resolve } = Promise.withResolvers<void>();
     this.settled = promise;
     let filling = this.#current;
     this.stream = new Stream(
       definition,
       {
-        cluster: async () => hub,
+        cluster: async () => options.hub,
         changed: () => resolve(),
         beginList: () => {
           filling = new Map();

@@ -29,12 +29,8 @@ export function streamId({ target, query }: Watch): string {
 function signatureOf(watches: WatchGroup): string {
   const { target } = watches[0];
   const ready = target && conditionOf(target);
-  const access = [
-    target?.metadata.generation,
-    target?.status?.credentialsVersion,
-    ready?.status,
-    ready?.lastTransitionTime,
-  ];
+  const { metadata, status } = target ?? {};
+  const access = [metadata?.generation, status?.credentialsVersion, ready?.status, ready?.lastTransitionTime];
   return shortHash([watches.map(({ id }) => id).sort(), access], 8);
 }
 

@@ -2,6 +2,7 @@ import { isReady } from '../api/conditions.ts';
 import { groupKind } from '../api/object.ts';
 import type { Definition, Resource } from '../api/schema.ts';
 import { TARGET } from '../api/target.ts';
+import { getOrInsert, sumOf } from '../support/collections.ts';
 import { messageOf } from '../support/errors.ts';
 import { valueAt } from '../support/json.ts';
 import type { Positions } from './checkpoint.ts';
@@ -34,13 +35,9 @@ export class WatchSet {
 
   constructor(options: Options) {
     this.#options = options;
-    for (const definition of [TARGET, ...options.sources.flatMap(({ configuredBy }) => configuredBy)]) {
-      if (this.#kinds.has(groupKind(definition))) continue;
-      this.#kinds.set(
-        groupKind(definition),
-        new ConfiguredKind(definition, options.hub, options, () => this.#deriveSoon()),
-      );
-    }
+    const changed = (): void => this.#deriveSoon();
+    for (const definition of [TARGET, ...options.sources.flatMap(({ configuredBy }) => configuredBy)])
+      getOrInsert(this.#kinds, groupKind(definition), () => new ConfiguredKind(definition, options, changed));
     this.#configuration = {
       installationId: options.installationId,
       all: <Spec, Status>(definition: Definition<Spec, Status>) =>
@@ -91,11 +88,8 @@ export class WatchSet {
     metrics.record('UnreachableTargets', targets.length - reachable);
     // The alarm needs this figure every minute, and not only when a policy is reconciled.
     const statuses = [...this.#kinds.values()].flatMap((kind) => kind.all().map(({ status }) => status));
-    const held = statuses.map((status) => Number(valueAt(status, 'heldRemoval', 'count') ?? 0));
-    metrics.record(
-      'HeldRemovals',
-      held.reduce((sum, count) => sum + count, 0),
-    );
+    const held = sumOf(statuses, (status) => Number(valueAt(status, 'heldRemoval', 'count') ?? 0));
+    metrics.record('HeldRemovals', held);
   }
 
   /** Resolves when the streams that are open now have ended. */
@@ -133,10 +127,8 @@ export class WatchSet {
       }
     });
     // A Target that was never probed has no known cluster behind it.
-    const groups = Map.groupBy(
-      watches.filter(({ target }) => !target || target.status?.clusterId),
-      streamId,
-    );
+    const possible = watches.filter(({ target }) => !target || target.status?.clusterId);
+    const groups = Map.groupBy(possible, streamId);
     for (const [id, subscription] of this.#subscriptions) {
       if (groups.has(id)) continue;
       subscription.stream.stop();

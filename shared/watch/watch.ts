@@ -1,6 +1,7 @@
 import type { Message } from '../api/message.ts';
 import type { KubeObject } from '../api/object.ts';
 import type { Definition, Resource } from '../api/schema.ts';
+import { fieldEquals } from '../api/selector.ts';
 import type { Target } from '../api/target.ts';
 import type { Query } from '../kube/cluster.ts';
 
@@ -40,3 +41,8 @@ export type WatchSource = Readonly<{
   /** Keys to queue once a minute. */
   everyMinute?(configuration: Configuration): readonly Message[];
 }>;
+
+/** Selects one object by its name, or all of them if the reference has none. */
+export function queryFor({ apiVersion, kind, namespace, name }: Query & Readonly<{ name?: string }>): Query {
+  return { apiVersion, kind, namespace, fieldSelector: name && fieldEquals('metadata.name', name), metadataOnly: true };
+}

@@ -2,7 +2,7 @@ import type { Fleet } from '../fleet/fleet.ts';
 import { ensureInstallation } from '../fleet/installation.ts';
 import type { Cluster } from '../kube/cluster.ts';
 import type { Queue } from '../queue/queue.ts';
-import { pause, within } from '../support/async.ts';
+import { pause, waitAtMost } from '../support/async.ts';
 import { messageOf } from '../support/errors.ts';
 import { sameJson } from '../support/json.ts';
 import type { Logger, Metrics } from '../support/telemetry.ts';
@@ -87,11 +87,7 @@ export async function startWatcher(options: WatcherOptions): Promise<Watcher> {
   }
 
   async function every(seconds: number, step: () => Promise<void> | void): Promise<void> {
-    for (;;) {
-      await pause(seconds * 1000, stopping.signal);
-      if (stopping.signal.aborted) return;
-      await attempt(step);
-    }
+    while (await pause(seconds * 1000, stopping.signal)) await attempt(step);
   }
 
   async function attempt(step: () => Promise<unknown> | unknown): Promise<void> {
@@ -111,9 +107,8 @@ export async function startWatcher(options: WatcherOptions): Promise<Watcher> {
   let lastMinuteSerial = 0;
 
   async function runOut(deadline: number): Promise<void> {
-    await pause(Math.max(0, deadline - Date.now()), stopping.signal);
-    if (stopping.signal.aborted) return;
-    await within(2000, watches.ended(), () => {});
+    if (!(await pause(Math.max(0, deadline - Date.now()), stopping.signal))) return;
+    await waitAtMost(2000, watches.ended());
     await attempt(() => options.onEnding?.());
     stopping.abort();
   }
@@ -126,16 +121,9 @@ export async function startWatcher(options: WatcherOptions): Promise<Watcher> {
     try {
       await keepLease(lease, stopping.signal);
       watches.stop();
-      const flushAndSave = async (): Promise<void> => {
-        await Promise.all([outbox.flush(), saving]);
-        await attempt(() => save(ended.signal));
-      };
-      await within(SHUTDOWN_STEP_MS, flushAndSave(), () => {});
-      await within(
-        SHUTDOWN_STEP_MS,
-        attempt(() => releaseLease(lease)),
-        () => {},
-      );
+      const flushed = Promise.all([outbox.flush(), saving]).then(() => attempt(() => save(ended.signal)));
+      await waitAtMost(SHUTDOWN_STEP_MS, flushed);
+      await attempt(() => waitAtMost(SHUTDOWN_STEP_MS, releaseLease(lease)));
     } finally {
       stopping.abort();
       ended.abort();

@@ -15,9 +15,10 @@ export function withPatches(
     const matches = (object: KubeObject): boolean =>
       object.kind === kind && (name ?? object.metadata.name) === object.metadata.name;
     if (name && current.length > 0 && !current.some(matches)) {
+      const fix = 'check the spelling';
       throw new InputError(
         'InvalidSpec',
-        `patches[${index}] is for ${kind} ${name}, which is not among these objects; check the spelling`,
+        `patches[${index}] is for ${kind} ${name}, which is not among these objects; ${fix}`,
       );
     }
     const patch = filledIn(merge, variables);

@@ -40,9 +40,8 @@ function progress(summary: Summary | undefined, generation: number | undefined):
 
 function degradation(summary: Summary | undefined): Cause | undefined {
   const problem = summary?.problems.find(({ reason }) => !NO_FAULT.has(reason));
-  return (
-    problem ?? (summary?.health?.failed ? { reason: 'Unhealthy', message: summary.health.example ?? '' } : undefined)
-  );
+  if (problem || !summary?.health?.failed) return problem;
+  return { reason: 'Unhealthy', message: summary.health.example ?? '' };
 }
 
 /** The add-on's conditions on one target. Disabled is there only while it is true. */

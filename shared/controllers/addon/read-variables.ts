@@ -52,15 +52,12 @@ async function readField(source: VariableSource, { target, reader, context }: So
   if (!object || value === undefined) {
     if (source.default !== undefined) return { text: source.default };
     const cause = object ? `has no ${field}` : 'does not exist';
-    throw new ProblemError(
-      waiting('VariableMissing', `\${${name}} waits: ${where} ${cause}; provide it, or give a default`),
-    );
+    const message = `\${${name}} waits: ${where} ${cause}; provide it, or give a default`;
+    throw new ProblemError(waiting('VariableMissing', message));
   }
   if (typeof value === 'object') {
-    throw new InputError(
-      'InvalidVariable',
-      `\${${name}}: ${field} of ${where} is a list or a map; point to one value in it`,
-    );
+    const fix = 'point to one value in it';
+    throw new InputError('InvalidVariable', `\${${name}}: ${field} of ${where} is a list or a map; ${fix}`);
   }
   const encoded = groupKind(ref) === 'Secret' && path[0] === 'data';
   return {

@@ -1,9 +1,8 @@
 import type { AddonResource } from '../../api/addon.ts';
 import { type Inventory, MAX_ENTRIES } from '../../api/delivery.ts';
-import { CRD, type KubeObject, refOf } from '../../api/object.ts';
+import { CRD, type KubeObject, objectId, refOf } from '../../api/object.ts';
 import { type Problem, ProblemError } from '../../api/outcome.ts';
 import { choosesTarget } from '../../api/target.ts';
-import { entryId } from '../../delivery/inventory/deliveries.ts';
 import { failedWith } from '../../kube/errors.ts';
 import { problemOf } from '../../kube/problem.ts';
 import { withoutJobTtl } from '../../manifests/content.ts';
@@ -41,14 +40,12 @@ export async function renderResources(
   inventory: Inventory | undefined,
 ): Promise<Rendering> {
   const rendering: Rendering = { items: [], gaps: [], partial: false, interrupted: false, conditions: [] };
-  const delivered = new Set(
-    inventory?.places.flatMap((entry) => (entry.uid && !entry.removal ? entryId('', entry) : [])),
-  );
+  const delivered = new Set(inventory?.places.flatMap((entry) => (entry.uid && !entry.removal ? objectId(entry) : [])));
   for (const [index, resource] of renderContext.addon.spec.resources.entries()) {
     try {
       const items = await renderResource(resource, index, renderContext, rendering);
       rendering.items.push(
-        ...items.filter(({ object }) => !rendering.interrupted || delivered.has(entryId('', refOf(object)))),
+        ...items.filter(({ object }) => !rendering.interrupted || delivered.has(objectId(refOf(object)))),
       );
     } catch (error) {
       const cause = problemOf(error);
@@ -142,12 +139,7 @@ async function isNamespaced(
     return await isNamespacedOn(reader.cluster, object, [...rendering.items, ...earlier]);
   } catch (error) {
     if (!failedWith(error, 'KindNotServed')) throw error;
-    reader.dependOn({
-      apiVersion: object.apiVersion,
-      kind: object.kind,
-      name: object.metadata.name,
-      follow: 'presence',
-    });
+    reader.dependOn({ ...refOf(object), namespace: undefined, follow: 'presence' });
     if (!rendering.gaps.some(({ message }) => message === error.message)) rendering.gaps.push(problemOf(error));
     rendering.partial = true;
     return undefined;

@@ -23,10 +23,8 @@ function causeAmong(states: readonly TargetState[], type: string, status = 'True
   const first = affected[0] && has(affected[0], type, status);
   if (!first) return undefined;
   const where = `on ${listSome(affected.map(({ name }) => name))}`;
-  return {
-    reason: first.reason,
-    message: first.message.includes(`${where}:`) ? first.message : `${where}: ${first.message}`,
-  };
+  const { reason, message } = first;
+  return { reason, message: message.includes(`${where}:`) ? message : `${where}: ${message}` };
 }
 
 export function aggregateStatus(

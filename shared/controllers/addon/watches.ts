@@ -1,6 +1,4 @@
 import type { Addon, AddonInput, AddonSpec } from '../../api/addon.ts';
-import type { ObjectRef } from '../../api/object.ts';
-import { fieldEquals } from '../../api/selector.ts';
 import { type Scope, servedTargets } from '../../delivery/policy/kind.ts';
 import { POLICY_DEBOUNCE, resyncOf } from '../../delivery/policy/watches.ts';
 import type { Query } from '../../kube/cluster.ts';
@@ -8,6 +6,7 @@ import { specHashOf } from '../../kube/version.ts';
 import { hubRefs } from '../../sources/hub-inputs.ts';
 import { isOutOfService } from '../../sources/nodes.ts';
 import type { Emission, Watch } from '../../watch/watch.ts';
+import { queryFor } from '../../watch/watch.ts';
 import { ADDON_CONTROLLER, ADDON_TARGET_CONTROLLER, addonKey } from './key.ts';
 
 const FINGERPRINTS: Readonly<Record<AddonInput['follow'], Watch['fingerprint']>> = {
@@ -17,16 +16,8 @@ const FINGERPRINTS: Readonly<Record<AddonInput['follow'], Watch['fingerprint']>>
   all: undefined,
 };
 
-function queryOf({
-  apiVersion,
-  kind,
-  namespace,
-  name,
-  labelSelector,
-  follow,
-}: AddonInput | (ObjectRef & Partial<AddonInput>)): Query {
-  const fieldSelector = name && fieldEquals('metadata.name', name);
-  return { apiVersion, kind, namespace, labelSelector, fieldSelector, metadataOnly: follow !== 'readiness' };
+function queryOf(input: AddonInput): Query {
+  return { ...queryFor(input), labelSelector: input.labelSelector, metadataOnly: input.follow !== 'readiness' };
 }
 
 /** A watch opens after the reconcile that asked for it, so each list queues the key again: nothing in between is lost. */
@@ -38,7 +29,7 @@ export function inputWatches(scope: Scope<AddonSpec>): Watch[] {
   const everyTarget = (): Emission[] => [resyncOf({ controller: ADDON_CONTROLLER }, name)];
   const onHub = hubRefs(addon.spec).map((ref) => ({
     id,
-    query: queryOf(ref),
+    query: queryFor(ref),
     skipListed: true,
     onEvent: everyTarget,
     onList: everyTarget,

@@ -2,6 +2,7 @@ import * as z from 'zod';
 import { CLAIM_PREFIX } from '../../api/namespace-policy.ts';
 import type { ObjectMeta } from '../../api/object.ts';
 import { shortHash } from '../../support/hash.ts';
+import { tryParseJson } from '../../support/json.ts';
 
 /** Written as `v`. Later formats keep these fields, so a claim is read whatever it says. */
 export const CLAIM_FORMAT = 1;
@@ -33,12 +34,8 @@ export function claimKey(policy: string): string {
   return CLAIM_PREFIX + (policy.length <= 63 ? policy : `${policy.slice(0, 46)}-${shortHash(policy)}`);
 }
 
-function parseClaim(text: string | undefined): Claim | undefined {
-  try {
-    return text === undefined ? undefined : claim.safeParse(JSON.parse(text)).data;
-  } catch {
-    return undefined;
-  }
+function parseClaim(text = ''): Claim | undefined {
+  return claim.safeParse(tryParseJson(text)).data;
 }
 
 /** The claim under the policy's name, whichever installation made it. */

@@ -1,7 +1,6 @@
 import type { ObjectMeta, ObjectRef } from '../../api/object.ts';
 import type { Outcome } from '../../api/outcome.ts';
 import type { Cluster } from '../../kube/cluster.ts';
-
 import { problemOf } from '../../kube/problem.ts';
 import { deleteObject } from '../../kube/writes.ts';
 import { cleanUpRefs, released } from './desired.ts';

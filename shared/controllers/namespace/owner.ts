@@ -1,5 +1,5 @@
 import type { NamespacePolicySpec } from '../../api/namespace-policy.ts';
-import { groupKind, type ObjectMeta, type OwnerReference } from '../../api/object.ts';
+import { groupKind, type Kind, type ObjectMeta, type OwnerReference } from '../../api/object.ts';
 import { type Problem, waiting } from '../../api/outcome.ts';
 import type { Cluster } from '../../kube/cluster.ts';
 import { problemOf } from '../../kube/problem.ts';
@@ -69,11 +69,7 @@ export async function planOwner(
   return { references: [...kept.filter((item) => !(ofKind(item) && item.name === name)), reference], owner: owner.uid };
 }
 
-async function readOwner(
-  cluster: Cluster,
-  rule: NonNullable<OwnerRule>,
-  name: string,
-): Promise<ObjectMeta | undefined> {
+async function readOwner(cluster: Cluster, rule: Kind, name: string): Promise<ObjectMeta | undefined> {
   const { apiVersion, kind } = rule;
   if ((await cluster.discovery.resource(rule)).namespaced) {
     throw new InputError('InvalidOwner', `${kind} is namespaced and cannot own a namespace; change ownerFromLabel`);

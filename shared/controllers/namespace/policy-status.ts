@@ -43,11 +43,7 @@ export function aggregateStatus(
   return { summary, ready, stale: stale.map(([id]) => id) };
 }
 
-function readyConditionOf(
-  problems: readonly Omit<ConditionState, 'ok'>[],
-  total: number,
-  synced: number,
-): ConditionState {
+function readyConditionOf(problems: readonly Omit<ConditionState, 'ok'>[], total: number, synced: number) {
   const [first, ...more] = problems;
   if (first) {
     const rest = more.length > 0 ? ` (and ${countOf(more.length, 'more problem')})` : '';

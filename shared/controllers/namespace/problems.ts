@@ -79,19 +79,11 @@ export async function recordProblem(
     context.log.warn(message, { reason: worst.reason });
     // Without a record, a stall would send a new dead letter at each reconcile. So it is retried by timer instead.
     const since = Math.min(...Object.values(recorded).map((other) => other.since));
-    return outcome.map((problem) => ({
-      ...problem,
-      since,
-      kind: problem.kind === 'stalled' ? 'waiting' : problem.kind,
-    }));
+    return outcome.map(({ kind, ...problem }) => ({ ...problem, since, kind: kind === 'stalled' ? 'waiting' : kind }));
   }
   const known = isSameProblem(before, worst);
-  const record: NamespaceProblem = {
-    kind: worst.kind,
-    reason: worst.reason,
-    message,
-    since: (known && before?.since) || context.now(),
-  };
+  const since = (known && before?.since) || context.now();
+  const record: NamespaceProblem = { kind: worst.kind, reason: worst.reason, message, since };
   if (!known && worst.kind === 'stalled') await recordEvent(context.hub, policy, record, context.log);
   if (!sameJson(before, record)) await writeProblem(context.hub, policy, id, record);
   return outcome.map((problem) => ({ ...problem, since: record.since, known, target: clusterName || undefined }));

@@ -64,9 +64,8 @@ async function inForce(
 
 async function scopeOf(policy: NamespacePolicy, clusterName: string, context: Context): Promise<Scope | undefined> {
   const cluster = await clusterAt(clusterName, context);
-  return (
-    cluster && { policy, clusterName, cluster, context, claimant: await claimantOf(policy.metadata.name, context) }
-  );
+  const claimant = await claimantOf(policy.metadata.name, context);
+  return cluster && { policy, clusterName, cluster, context, claimant };
 }
 
 /** Removes a claim that was written while its policy was being deleted, too late for the policy's finalizer to see. */

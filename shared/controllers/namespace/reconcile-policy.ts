@@ -42,10 +42,8 @@ function hookProblems({ spec }: NamespacePolicy, { hooks }: Context): Problem[] 
   }
 }
 
-export async function finalizePolicy({
-  object,
-  context,
-}: ReconcileRequest<Stored<NamespacePolicyStatus>>): Promise<Result> {
+export async function finalizePolicy(request: ReconcileRequest<Stored<NamespacePolicyStatus>>): Promise<Result> {
+  const { object, context } = request;
   const { unfinished, problems } = await leaveClusters(object, [], context);
   return resultOf(object, { namespaces: new Map(), unread: [], problems }, { visited: unfinished }, context);
 }

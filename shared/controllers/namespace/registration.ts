@@ -1,7 +1,7 @@
 import type { HookRequest } from '../../api/hook.ts';
 import { GROUP, LAST_APPLIED_ANNOTATION } from '../../api/names.ts';
 import type { NamespacePolicySpec } from '../../api/namespace-policy.ts';
-import type { KubeObject, Labels, ObjectMeta } from '../../api/object.ts';
+import type { Labels, ObjectMeta } from '../../api/object.ts';
 import { ProblemError, waiting } from '../../api/outcome.ts';
 import { clusterIdOf } from '../../fleet/installation.ts';
 import { hookTarget, readHookInputs } from '../../runtime/hooks.ts';
@@ -18,14 +18,9 @@ function isOurs(key: string): boolean {
   return `.${key.split('/')[0]}`.endsWith(`.${GROUP}`);
 }
 
-function inputsOf(
-  { policy, clusterName, cluster, context }: Scope,
-  hook: HookCall,
-): Promise<Record<string, KubeObject>> {
+function inputsOf({ policy, clusterName, cluster, context }: Scope, { objects }: HookCall) {
   const { uid, generation } = policy.metadata;
-  return context.once(`namespace-hook/${uid}/${generation}/${clusterName}`, () =>
-    readHookInputs(cluster, hook.objects),
-  );
+  return context.once(`namespace-hook/${uid}/${generation}/${clusterName}`, () => readHookInputs(cluster, objects));
 }
 
 /** Covers what the hook was told and what it returned, so that a change to either calls it again. */
@@ -35,20 +30,11 @@ async function digestOf(
   namespace: ObjectMeta,
   returned: Omit<Registration, 'digest'>,
 ): Promise<string> {
-  const inputs = Object.entries(await inputsOf(scope, hook)).map(([name, { metadata }]) => [
-    name,
-    metadata.resourceVersion,
-  ]);
+  const inputs = Object.entries(await inputsOf(scope, hook));
+  const versions = Object.fromEntries(inputs.map(([name, { metadata }]) => [name, metadata.resourceVersion]));
   const values = returned.annotations.map((key) => [key, namespace.annotations?.[key]]);
   const { digestKey } = await scope.context.installation();
-  return keyedDigest(digestKey, [
-    hook,
-    Object.fromEntries(inputs),
-    namespace.uid,
-    namespace.labels,
-    returned.id,
-    values,
-  ]);
+  return keyedDigest(digestKey, [hook, versions, namespace.uid, namespace.labels, returned.id, values]);
 }
 
 export async function isRegistered(scope: Scope, namespace: ObjectMeta): Promise<boolean> {

@@ -1,8 +1,9 @@
 import { joinKey } from '../../api/message.ts';
 import type { ObjectMeta } from '../../api/object.ts';
+import { changesBetween } from '../../kube/updates.ts';
 import { ownClaim } from './claim.ts';
 import { claimed, concerns, selects } from './desired.ts';
-import { changesBetween, listNamespaces } from './edit.ts';
+import { listNamespaces } from './edit.ts';
 import { boundReference, ownerName, unbound } from './owner.ts';
 import { isRegistered } from './registration.ts';
 import type { Scope } from './scope.ts';

@@ -1,11 +1,11 @@
 import { isReady } from '../../api/conditions.ts';
 import { NAMESPACE_POLICY, type NamespacePolicy } from '../../api/namespace-policy.ts';
 import { type Kind, NAMESPACE, type ObjectMeta } from '../../api/object.ts';
-import { fieldEquals } from '../../api/selector.ts';
 import { TARGET, type Target } from '../../api/target.ts';
 import { shortHash } from '../../support/hash.ts';
 import { valueAt } from '../../support/json.ts';
 import type { Configuration, Emission, Watch } from '../../watch/watch.ts';
+import { queryFor } from '../../watch/watch.ts';
 import { chosenClusters } from './clusters.ts';
 import { concerns } from './desired.ts';
 import { groupMessage, namespaceMessage, policyMessage } from './keys.ts';
@@ -86,12 +86,7 @@ function clusterWatches(policy: NamespacePolicy, target: Target | undefined, ins
     ([input, ref]): Watch => ({
       id: `${id}/input/${input}`,
       target,
-      query: {
-        ...kindOf(ref),
-        namespace: ref.namespace,
-        fieldSelector: fieldEquals('metadata.name', ref.name),
-        metadataOnly: true,
-      },
+      query: queryFor(ref),
       onEvent: everything,
       onList: everything,
       skipListed: true,

@@ -66,9 +66,7 @@ export async function desiredStateOf(
     sourceFinalizer: spec.finalizer ? { object: source, finalizer: spec.finalizer } : undefined,
     stillCurrent: async () => {
       const now = await readAgain();
-      return (
-        now !== undefined && now.metadata.uid === source.metadata.uid && sameJson(contentOf(now), contentOf(source))
-      );
+      return !!now && now.metadata.uid === source.metadata.uid && sameJson(contentOf(now), contentOf(source));
     },
   };
 }

@@ -1,26 +1,18 @@
 import { INSTALLATION_LABEL } from '../../api/marks.ts';
 import { SYSTEM_NAMESPACE } from '../../api/names.ts';
 import { groupKind, type KubeObject } from '../../api/object.ts';
-import { fieldEquals, matchesSelector, selectorQuery } from '../../api/selector.ts';
+import { matchesSelector, selectorQuery } from '../../api/selector.ts';
 import type { SourceRule, SyncSpec } from '../../api/sync.ts';
 import type { Revision } from '../../delivery/copies/desired-state.ts';
 import type { Query } from '../../kube/cluster.ts';
 import { versionOf } from '../../kube/version.ts';
 import { shortHash } from '../../support/hash.ts';
+import { queryFor } from '../../watch/watch.ts';
 
 /** As much of the rule as the API server can check. */
-export function queryOf({ apiVersion, kind, namespace, name, selector }: SourceRule, installationId: string): Query {
-  const labelSelector = [selector && selectorQuery(selector), `${INSTALLATION_LABEL}!=${installationId}`]
-    .filter(Boolean)
-    .join(',');
-  return {
-    apiVersion,
-    kind,
-    namespace,
-    labelSelector,
-    fieldSelector: name && fieldEquals('metadata.name', name),
-    metadataOnly: true,
-  };
+export function queryOf(rule: SourceRule, installationId: string): Query {
+  const selectors = [rule.selector && selectorQuery(rule.selector), `${INSTALLATION_LABEL}!=${installationId}`];
+  return { ...queryFor(rule), labelSelector: selectors.filter(Boolean).join(',') };
 }
 
 export function ruleSelects(rule: SourceRule, object: KubeObject, installationId: string): boolean {

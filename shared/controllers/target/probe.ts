@@ -47,23 +47,13 @@ export async function probe(target: Target, context: Context): Promise<Probe> {
       .filter((other) => other.status?.clusterId === clusterId && other.metadata.name !== target.metadata.name)
       .map(({ metadata }) => metadata.name);
     const isHub = clusterId === hubId;
-    const notes = [
-      isHub && 'it is the hub itself',
-      twins.length > 0 && `it is the same cluster as ${twins.slice(0, 3).join(', ')}`,
-    ];
+    const notes = [`Kubernetes ${version}`];
+    if (isHub) notes.push('it is the hub itself');
+    if (twins.length > 0) notes.push(`it is the same cluster as ${twins.slice(0, 3).join(', ')}`);
+    const sameClusterAs = twins.length > 0 ? twins : undefined;
     return {
-      ready: {
-        ok: true,
-        reason: 'Reachable',
-        message: [`Kubernetes ${version}`, ...notes].filter(Boolean).join('; '),
-      },
-      found: {
-        clusterId,
-        version,
-        credentialsVersion,
-        isHub: isHub || undefined,
-        sameClusterAs: twins.length > 0 ? twins : undefined,
-      },
+      ready: { ok: true, reason: 'Reachable', message: notes.join('; ') },
+      found: { clusterId, version, credentialsVersion, isHub: isHub || undefined, sameClusterAs },
     };
   } catch (error) {
     // A failure of the hub, or a target that is merely busy, says nothing about whether it is ready.

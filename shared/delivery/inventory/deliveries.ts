@@ -1,11 +1,11 @@
 import { DELIVERY, type Inventory, type InventoryEntry } from '../../api/delivery.ts';
 import { GROUP, SYSTEM_NAMESPACE } from '../../api/names.ts';
-import { groupKind, type KubeObject, type ObjectMeta, type ObjectRef } from '../../api/object.ts';
+import { type KubeObject, type ObjectMeta, type ObjectRef, objectId } from '../../api/object.ts';
 import { parseResource } from '../../api/schema.ts';
 import type { Cluster, Query } from '../../kube/cluster.ts';
 import { deleteObject } from '../../kube/writes.ts';
 import { shortHash } from '../../support/hash.ts';
-import { canonicalJson, sameJson } from '../../support/json.ts';
+import { canonicalJson, sameJson, tryParseJson } from '../../support/json.ts';
 import { slug } from '../../support/text.ts';
 import { type Summary, type SummaryHeader, summarise, summarySchema } from './summary.ts';
 
@@ -22,7 +22,7 @@ const MAX_MESSAGES = 200;
 export const DELIVERIES: Query = { apiVersion: DELIVERY.apiVersion, kind: DELIVERY.kind, namespace: SYSTEM_NAMESPACE };
 
 export function entryId(target: string, ref: ObjectRef): string {
-  return `${target}/${groupKind(ref)}/${ref.namespace ?? ''}/${ref.name}`;
+  return `${target}/${objectId(ref)}`;
 }
 
 export function deliveryRef(controller: string, key: string): ObjectRef {
@@ -53,11 +53,7 @@ export async function* readDeliveries(hub: Cluster, policy?: string): AsyncGener
 }
 
 export function summaryOf({ metadata }: Pick<KubeObject, 'metadata'>): Summary | undefined {
-  try {
-    return summarySchema.parse(JSON.parse(metadata.annotations?.[SUMMARY_ANNOTATION] ?? ''));
-  } catch {
-    return undefined;
-  }
+  return summarySchema.safeParse(tryParseJson(metadata.annotations?.[SUMMARY_ANNOTATION] ?? '')).data;
 }
 
 async function summariesIn(hub: Cluster, query: Query): Promise<Summary[]> {

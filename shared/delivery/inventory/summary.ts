@@ -48,6 +48,10 @@ type Row = InventoryEntry | ProblemRecord;
 
 const SEVERITY = ['stalled', 'error', 'waiting', 'parked'];
 
+export function copiesIn(counts: Pick<Summary, 'synced' | 'waiting' | 'failed' | 'held'>): number {
+  return counts.synced + counts.waiting + counts.failed + counts.held;
+}
+
 export function awaitsPermit(entry: InventoryEntry): boolean {
   return entry.state === 'held' && entry.removal === 'requested';
 }
@@ -132,10 +136,8 @@ function describeUnready(row: Row): string | undefined {
 }
 
 function stagesOf(rows: readonly Row[]): StageSummary[] | undefined {
-  const staged = Map.groupBy(
-    rows.filter((row) => row.stage !== undefined),
-    (row) => row.stage ?? 0,
-  );
+  const inStages = rows.filter((row) => row.stage !== undefined);
+  const staged = Map.groupBy(inStages, (row) => row.stage ?? 0);
   if (staged.size === 0) return undefined;
   return [...staged].map(([stage, members]) => {
     const unready = members.filter((row) => row.state !== 'synced' || healthAt(row)?.state !== 'healthy');
@@ -144,13 +146,8 @@ function stagesOf(rows: readonly Row[]): StageSummary[] | undefined {
     );
     const worst = failed[0] ?? unready[0];
     const healthySince = Math.max(...members.map((row) => healthAt(row)?.since ?? 0));
-    return {
-      stage,
-      unready: unready.length,
-      failed: failed.length,
-      healthySince,
-      example: worst && describeUnready(worst),
-    };
+    const example = worst && describeUnready(worst);
+    return { stage, unready: unready.length, failed: failed.length, healthySince, example };
   });
 }
 

@@ -91,12 +91,7 @@ export async function unservedState(
 export function planOf<Spec extends DeliveringSpec>(scope: Scope<Spec>, kind?: PolicyKind<Spec>): string {
   const { policy, chosen } = scope;
   const inputs = kind?.planInputs ? [kind.planInputs(scope)] : [];
-  const targets = chosen.map(({ metadata, status }) => [
-    metadata.name,
-    metadata.uid,
-    metadata.labels,
-    status?.clusterId,
-  ]);
+  const targets = chosen.map(({ metadata: { name, uid, labels }, status }) => [name, uid, labels, status?.clusterId]);
   return shortHash([policy.metadata.uid, policy.metadata.generation, targets, ...inputs], 12);
 }
 

@@ -18,13 +18,8 @@ function firstUnfinished(
     const failed = own.find((part) => part.failed > 0);
     const unready = own.find((part) => part.unready > 0);
     const soakedAt = own.reduce((latest, part) => Math.max(latest, part.healthySince), 0) + soakSeconds * 1000;
-    const halt = (reason: string, message: string, recheckSeconds?: number): RolloutHalt & { index: number } => ({
-      index,
-      stage,
-      reason,
-      message: `stage ${stage} ${message}`,
-      recheckSeconds,
-    });
+    const halt = (reason: string, cause: string, recheckSeconds?: number) =>
+      ({ index, stage, reason, message: `stage ${stage} ${cause}`, recheckSeconds }) as const;
     // A misspelt canary selector must not send the change straight to everyone else.
     if (!populated.has(index))
       return halt('RolloutHalted', 'has no targets, so later stages stay closed; correct or remove it');

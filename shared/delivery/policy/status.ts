@@ -1,5 +1,6 @@
 import type { PolicyStatus } from '../../api/policy.ts';
 import type { ReadyState } from '../../runtime/resource-status.ts';
+import { sumOf } from '../../support/collections.ts';
 import { countOf } from '../../support/text.ts';
 import type { Summary } from '../inventory/summary.ts';
 import type { DesiredKeys } from './kind.ts';
@@ -9,8 +10,7 @@ export type Totals = Required<Pick<PolicyStatus, 'synced' | 'waiting' | 'failed'
   Pick<PolicyStatus, 'problems'>;
 
 export function totalsOf(summaries: readonly Summary[]): Totals {
-  const sum = (field: 'synced' | 'waiting' | 'failed' | 'held'): number =>
-    summaries.reduce((total, summary) => total + summary[field], 0);
+  const sum = (field: Exclude<keyof Totals, 'problems'>): number => sumOf(summaries, (summary) => summary[field]);
   const worstFirst = summaries.toSorted((a, b) => Math.sign(b.failed) - Math.sign(a.failed));
   const problems = new Map(
     worstFirst.flatMap((summary) => summary.problems.map((problem) => [problem.message, problem])),

@@ -3,7 +3,7 @@ import { describeRef, type KubeObject, refOf } from '../../api/object.ts';
 import { describeIssues, namespaceName } from '../../api/schema.ts';
 import { readManifests } from '../../manifests/read.ts';
 import { InputError } from '../../support/errors.ts';
-import { canonicalJson, isObject, type JsonObject } from '../../support/json.ts';
+import { canonicalJson, isObject, type JsonObject, yamlSafeJson } from '../../support/json.ts';
 import { listSome, truncate } from '../../support/text.ts';
 import type { Chart } from './chart.ts';
 import type { HelmOutput, HelmWorkspace } from './process.ts';
@@ -51,7 +51,7 @@ async function renderChart(workspace: HelmWorkspace, chart: Chart, release: Rele
     ...apiVersions.map((version) => `--api-versions=${version}`),
   ];
   const args = ['template', ...flags, ...(await releaseArguments(workspace, chart, release))];
-  const run = (given: unknown): Promise<HelmOutput> => workspace.run(args, { stdin: valuesText(given) });
+  const run = (given: unknown): Promise<HelmOutput> => workspace.run(args, { stdin: yamlSafeJson(given) });
   const output = await run(values);
   if (output.ok) return output.stdout;
   // A template can put a value into its error in any encoding. If other values give the same error, it quotes none.
@@ -60,7 +60,7 @@ async function renderChart(workspace: HelmWorkspace, chart: Chart, release: Rele
   throw new InputError('ChartNotRendered', `${chart.label} could not be rendered: ${cause}`);
 }
 
-/** The last arguments of `template`, `install` and `upgrade`. Send `valuesText` as the input. */
+/** The last arguments of `template`, `install` and `upgrade`. The values go to standard input. */
 export async function releaseArguments(workspace: HelmWorkspace, chart: Chart, release: Release): Promise<string[]> {
   const name = releaseName.safeParse(release.name).error;
   const namespace = namespaceName.safeParse(release.namespace).error;
@@ -68,12 +68,6 @@ export async function releaseArguments(workspace: HelmWorkspace, chart: Chart, r
   if (error) throw new InputError('InvalidRelease', describeIssues(error, name ? 'releaseName' : 'namespace'));
   const path = await workspace.write('chart.tgz', chart.archive);
   return [`--namespace=${release.namespace}`, '--values=-', '--', release.name, path];
-}
-
-/** Helm reads JSON as YAML, which forbids some characters that JSON leaves bare and folds others. */
-export function valuesText(values: unknown): string {
-  const escaped = (character: string): string => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;
-  return JSON.stringify(values ?? {}).replace(/[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]/g, escaped);
 }
 
 /** The same structure with every string and number changed, each keeping its truthiness for the templates. */

@@ -4,10 +4,9 @@ import { hostObjects, inNamespace, team, world } from './setup.ts';
 
 describe('starting', () => {
   test('the example runs its workload', async () => {
-    const { kubectl } = world.targets['team-api'];
-    await kubectl(['apply', '-f', 'examples/virtual/workload.yaml']);
+    await world.targets['team-api'].kubectl(['apply', '-f', 'examples/virtual/workload.yaml']);
     await team.has('Deployment/default/hello', { status: { availableReplicas: 2 } });
-    await kubectl(['delete', '-f', 'examples/virtual/workload.yaml']);
+    await world.targets['team-api'].kubectl(['delete', '-f', 'examples/virtual/workload.yaml']);
     await eventually(async () => expect(await hostObjects(inNamespace('default'))).toEqual([]));
     await team.lacks('Node/node-1');
   });

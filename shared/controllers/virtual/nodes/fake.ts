@@ -105,9 +105,8 @@ async function readNodeService(node: string, { host, spec, translate }: Scope) {
 async function ensureNodeService(node: string, scope: Scope): Promise<Service> {
   const { ref, service, ours } = await readNodeService(node, scope);
   if (service && !ours) {
-    throw new ProblemError(
-      waiting('NameTaken', `node ${node} needs the host Service ${ref.name}, which is not ours; remove it`),
-    );
+    const message = `node ${node} needs the host Service ${ref.name}, which is not ours; remove it`;
+    throw new ProblemError(waiting('NameTaken', message));
   }
   const { selector } = (await controlService<Service>(scope))?.spec ?? {};
   if (service) return updateIfChanged(scope.host, service, { spec: { ...service.spec, selector } });

@@ -87,8 +87,7 @@ async function requireOnHost(pod: Pod, needed: readonly ObjectRef[], { scope }: 
   for (const ref of needed) {
     if (await hostMetadata(scope, ref)) continue;
     const young = scope.context.now() - Date.parse(pod.metadata.creationTimestamp ?? '') < 10_000;
-    throw new ProblemError(
-      waiting('DependencyPending', `${describeRef(ref)} is not on the host yet`, young ? 1 : undefined),
-    );
+    const message = `${describeRef(ref)} is not on the host yet`;
+    throw new ProblemError(waiting('DependencyPending', message, young ? 1 : undefined));
   }
 }

@@ -81,10 +81,8 @@ async function newClaim(virtual: Claim, pair: Pair<Claim>): Promise<Content> {
 
   const real = scope.syncers.has('persistentvolumes');
   if (!ownClasses && asked && isTranslatedClass(asked)) {
-    throw new InputError(
-      'NotAllowed',
-      `StorageClass ${asked} belongs to a virtual cluster; name one of the host's own`,
-    );
+    const fix = "name one of the host's own";
+    throw new InputError('NotAllowed', `StorageClass ${asked} belongs to a virtual cluster; ${fix}`);
   }
   if (!real && spec.selector) requireAllowance(scope, 'HostReferences', "a selector over the host's volumes");
   // With fake volumes the name means nothing on the host, where it could pick someone else's volume.

@@ -33,10 +33,8 @@ export function genericSyncers(plan: Plan): Syncer[] {
   const imports = entriesOf(plan, 'import');
   if (exports.length + imports.length === 0) return [];
   if (imports.length > 0 && !plan.spec.multiNamespace) {
-    throw new InputError(
-      'InvalidSpec',
-      'spec.generic.import needs spec.multiNamespace; remove it, or recreate the cluster',
-    );
+    const fix = 'remove it, or recreate the cluster';
+    throw new InputError('InvalidSpec', `spec.generic.import needs spec.multiNamespace; ${fix}`);
   }
   for (const entry of exports) checkExport(plan, entry);
   return [

@@ -1,5 +1,5 @@
+import { getOrInsert } from '../../../../support/collections.ts';
 import { isObject } from '../../../../support/json.ts';
-import { getOrInsert } from '../../../../support/maps.ts';
 import type { Budget } from './budget.ts';
 import { childOf, childrenOf, type Node } from './nodes.ts';
 import type { Pattern } from './pattern.ts';

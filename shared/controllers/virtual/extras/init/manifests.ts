@@ -1,5 +1,14 @@
 import { FIELD_MANAGER, GROUP } from '../../../../api/names.ts';
-import { CRD, groupKind, type KubeObject, NAMESPACE, type ObjectRef, refOf, SECRET } from '../../../../api/object.ts';
+import {
+  CRD,
+  groupKind,
+  type KubeObject,
+  NAMESPACE,
+  type ObjectRef,
+  objectId,
+  refOf,
+  SECRET,
+} from '../../../../api/object.ts';
 import { ProblemError } from '../../../../api/outcome.ts';
 import type { Cluster } from '../../../../kube/cluster.ts';
 import { failedWith } from '../../../../kube/errors.ts';
@@ -17,11 +26,6 @@ const CREATED = `${GROUP}/init-manifests`;
 const FIRST = [NAMESPACE.kind, CRD.kind];
 
 type Inventory = NonNullable<Status['manifests']>;
-
-/** The same in every version of a kind. */
-function identityOf(ref: ObjectRef): string {
-  return `${groupKind(ref)}/${ref.namespace ?? ''}/${ref.name}`;
-}
 
 /** Applies `data.manifests` once for each text, then deletes what an earlier text made and this one lacks. */
 export async function applyManifests(progress: Progress): Promise<void> {
@@ -48,8 +52,8 @@ async function applyAll(progress: Progress, record: Inventory): Promise<ObjectRe
   const rank = ({ kind }: KubeObject): number => Number(!FIRST.includes(kind));
   const objects = readObjects(progress.configMap).toSorted((one, other) => rank(one) - rank(other));
   const refs = objects.map((object) => ({ ...refOf(object), namespace: object.metadata.namespace || 'default' }));
-  const desired = new Map(refs.map((ref) => [identityOf(ref), ref]));
-  const dropped = (record.objects ?? []).filter((ref) => !desired.has(identityOf(ref)));
+  const desired = new Map(refs.map((ref) => [objectId(ref), ref]));
+  const dropped = (record.objects ?? []).filter((ref) => !desired.has(objectId(ref)));
   record.objects = [...dropped, ...desired.values()];
   await progress.save({ manifests: { ...record } });
 

@@ -6,7 +6,8 @@ import { problemOf } from '../../../../kube/problem.ts';
 import { type Chart, pullChart } from '../../../../sources/helm/chart.ts';
 import { helmOf } from '../../../../sources/helm/helm.ts';
 import { HELM_TIMEOUT_SECONDS, type HelmWorkspace } from '../../../../sources/helm/process.ts';
-import { releaseArguments, valuesText, withheldCause } from '../../../../sources/helm/render.ts';
+import { releaseArguments, withheldCause } from '../../../../sources/helm/render.ts';
+import { yamlSafeJson } from '../../../../support/json.ts';
 import type { Scope } from '../../scope.ts';
 import type { ChartEntry } from './input.ts';
 import { continueLater } from './progress.ts';
@@ -120,7 +121,7 @@ export class Release {
     const seconds = Math.min(left, entry?.timeoutSeconds ?? HELM_TIMEOUT_SECONDS);
     await workspace.write('kubeconfig', await kubeconfigOf(virtual.connection.endpoint));
     const { ok, stderr } = await workspace.run([command, `--timeout=${seconds}s`, ...args], {
-      stdin: valuesText(entry?.values),
+      stdin: yamlSafeJson(entry?.values ?? {}),
       timeoutSeconds: seconds + GRACE_SECONDS,
     });
     if (ok) return;

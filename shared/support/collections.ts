@@ -3,3 +3,7 @@ export function getOrInsert<K, V>(map: Map<K, V>, key: K, create: () => V): V {
   if (!map.has(key)) map.set(key, create());
   return map.get(key) as V;
 }
+
+export function sumOf<T>(items: Iterable<T>, amount: (item: T) => number): number {
+  return [...items].reduce((sum, item) => sum + amount(item), 0);
+}
