@@ -1,9 +1,8 @@
 import type { Command } from 'commander';
-import { GROUP } from '../shared/api/names.ts';
-import { describeRef, groupKind, groupOf, type KubeObject, refOf } from '../shared/api/object.ts';
+import { describeRef, groupKind, type KubeObject, refOf } from '../shared/api/object.ts';
 import { parseResource, parseValid } from '../shared/api/schema.ts';
 import { TARGET } from '../shared/api/target.ts';
-import { type AnyPolicyKind, policyKinds } from '../shared/controllers/index.ts';
+import { type AnyPolicyKind, definitions, policyKinds } from '../shared/controllers/index.ts';
 import { policyId } from '../shared/delivery/policy/kind.ts';
 import type { Context } from '../shared/runtime/context.ts';
 import { sameJson } from '../shared/support/json.ts';
@@ -17,6 +16,7 @@ import { readManifestFiles } from './support/manifest-files.ts';
 import { type OutputOptions, outputOption, plain, print, printJson } from './support/output.ts';
 import { PlannedHub } from './support/planned-hub.ts';
 import { type HookOptions, hookOption, openReadOnlyContext } from './support/read-only-context.ts';
+import { warnOfKindsLeftOut } from './support/user-kinds.ts';
 
 type PlanOptions = OutputOptions &
   HookOptions &
@@ -79,6 +79,7 @@ function summaryLine({ held, unchanged, wait, ...rest }: Record<string, number>)
 async function plan(options: PlanOptions, command: Command): Promise<void> {
   const manifests = readManifestFiles(options.filename);
   const hub = await openHub(command);
+  await warnOfKindsLeftOut(hub);
   const config = await loadKubeconfig(command.optsWithGlobals<KubeconfigChoice>());
   const namespace = config.getContextObject(config.currentContext)?.namespace || 'default';
   const view = new PlannedHub(await hubEndpoint(command));
@@ -90,8 +91,9 @@ async function plan(options: PlanOptions, command: Command): Promise<void> {
   await planned.installation();
   const policies = await forecastAll(objects, { planned, present }, options);
   const totals = totalsOf(policies);
+  const ours = definitions().map(groupKind);
   const notPreviewed = objects
-    .filter((object) => groupOf(object) === GROUP && object.kind !== TARGET.kind && !kindOf(object))
+    .filter((object) => ours.includes(groupKind(object)) && object.kind !== TARGET.kind && !kindOf(object))
     .map((object) => describeRef(refOf(object)));
   if (options.strict && totals.refuse) process.exitCode = 1;
   if (options.output === 'json') return printJson({ policies, notPreviewed, totals });

@@ -1,5 +1,6 @@
 import { createRequire } from 'node:module';
 import { Command } from 'commander';
+import { repeated } from './support/arguments.ts';
 
 const COMMANDS: Readonly<Record<string, () => Promise<(program: Command) => void>>> = {
   demo: async () => (await import('./demo.ts')).addDemo,
@@ -25,6 +26,11 @@ export async function buildProgram(first = ''): Promise<Command> {
     .version(createRequire(import.meta.url)('kubeferry/package.json').version, '--version', 'print the version')
     .option('--kubeconfig <file>', "the hub's kubeconfig (default: $KUBECONFIG, then ~/.kube/config)")
     .option('--context <name>', "the hub's context (default: the current one)")
+    .option('--controller <file>', 'a controller of your own, in TypeScript or JavaScript; repeat for more', repeated)
+    .hook('preAction', async (self) => {
+      const { controller } = self.opts<{ controller?: string[] }>();
+      if (controller) await (await import('../infra/controllers/load.ts')).loadControllers(controller);
+    })
     .configureHelp({ showGlobalOptions: true })
     .showHelpAfterError('(add --help for usage)')
     .addHelpText(

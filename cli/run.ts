@@ -1,13 +1,12 @@
 import { type Command, Option } from 'commander';
 import * as z from 'zod';
-import { requireInstalled } from '../infra/kubernetes/install.ts';
 import { parseHookFlags } from '../infra/local/hook-files.ts';
 import { DEFAULT_CONCURRENCY, startPipeline } from '../infra/local/pipeline.ts';
-import { Cluster } from '../shared/kube/cluster.ts';
 import { checked, httpUrl, repeated } from './support/arguments.ts';
-import { hubEndpoint } from './support/hub.ts';
+import { hubEndpoint, openHub } from './support/hub.ts';
 import { interrupted, interruption } from './support/interrupt.ts';
 import { createLogger, type LogOptions, logOptions } from './support/log.ts';
+import { warnOfKindsLeftOut } from './support/user-kinds.ts';
 
 type RunOptions = LogOptions & Readonly<{ sqsEndpoint?: string; concurrency: number; hook?: string[] }>;
 
@@ -35,7 +34,7 @@ export function addRun(program: Command): void {
       const sqsEndpoint =
         options.sqsEndpoint ?? (process.env.AWS_ENDPOINT_URL_SQS || process.env.AWS_ENDPOINT_URL || undefined);
       const hub = await hubEndpoint(command);
-      await requireInstalled(new Cluster(hub));
+      await warnOfKindsLeftOut(await openHub(command));
       const signal = interruption();
       await using pipeline = await startPipeline({
         hub,

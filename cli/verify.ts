@@ -8,6 +8,7 @@ import { openHub } from './support/hub.ts';
 import { type OutputOptions, outputOption, plain, print, printJson } from './support/output.ts';
 import { findPolicy } from './support/policies.ts';
 import { type HookOptions, hookOption, openReadOnlyContext } from './support/read-only-context.ts';
+import { warnOfKindsLeftOut } from './support/user-kinds.ts';
 
 type VerifyOptions = OutputOptions & HookOptions & Readonly<{ showValues?: boolean }>;
 
@@ -69,6 +70,7 @@ function describe(found: Forecast): string {
 async function verify(name: string | undefined, options: VerifyOptions, command: Command): Promise<void> {
   const hub = await openHub(command);
   const named = name === undefined ? undefined : await findPolicy(hub, name);
+  if (!named) await warnOfKindsLeftOut(hub);
   await using context = await openReadOnlyContext(hub, options);
   await context.installation();
   const forecasts: Forecast[] = [];

@@ -1,20 +1,24 @@
 import type { KubeObject } from '../../shared/api/object.ts';
 import type { Policy } from '../../shared/api/policy.ts';
-import { policyKinds } from '../../shared/controllers/index.ts';
+import { definitions as allDefinitions, policyKinds } from '../../shared/controllers/index.ts';
+import { type KindNames, kindsNotLoaded } from '../../shared/controllers/user/installed.ts';
 import type { Cluster } from '../../shared/kube/cluster.ts';
 import { InputError } from '../../shared/support/errors.ts';
+import { needsController } from './user-kinds.ts';
 
 /** The policy that "NAME" or "KIND/NAME" means. A bare name is a Sync's if there is one. */
 export async function findPolicy(hub: Cluster, argument: string): Promise<KubeObject & Policy> {
   const [name = '', kindName] = argument.split('/').reverse();
   const definitions = policyKinds().map(({ definition }) => definition);
-  const named = definitions.filter(
-    ({ kind, plural }) => !kindName || [kind.toLowerCase(), plural].includes(kindName.toLowerCase()),
-  );
+  const isNamed = ({ kind, plural }: KindNames): boolean =>
+    !kindName || [kind.toLowerCase(), plural].includes(kindName.toLowerCase());
+  const named = definitions.filter(isNamed);
   for (const definition of named) {
     const policy = await hub.get<KubeObject & Policy>({ ...definition, name });
     if (policy) return policy;
   }
+  const missing = (await kindsNotLoaded(hub, allDefinitions())).find(isNamed);
+  if (kindName && missing) throw new InputError('NotFound', needsController(missing));
   const kinds = (named.length > 0 ? named : definitions).map(({ kind }) => kind).join(' or ');
   throw new InputError('NotFound', `there is no ${kinds} named "${argument}"; "kubeferry status" lists them`);
 }

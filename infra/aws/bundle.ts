@@ -1,13 +1,11 @@
 import { builtinModules } from 'node:module';
-import { extname, join } from 'node:path';
+import { join } from 'node:path';
 import { buildSync, type Metafile } from 'esbuild';
+import { API_ALIAS, ownModule, REQUIRE } from '../controllers/compile.ts';
+import type { ControllerFile } from './controllers.ts';
 
 /** Beside this folder in a checkout, where the modules are TypeScript, and in dist, where they are JavaScript. */
 export const FUNCTIONS_DIRECTORY = join(import.meta.dirname, '..', '..', 'functions');
-
-/** CommonJS dependencies call `require` for Node's own modules. */
-const REQUIRE =
-  "import{createRequire as __createRequire}from'node:module';const require=__createRequire(import.meta.url);";
 
 /**
  * Importing one of Node's modules reads all of its exports, which loads what they would load lazily: `node:http` brings
@@ -19,16 +17,34 @@ const LAZY_BUILT_INS = Object.fromEntries(
     .map((name) => [`node:${name}`, `data:text/javascript,module.exports=process.getBuiltinModule("${name}")`]),
 );
 
+/** A module that adds users' controllers to the table, and only then loads the function, which may start at once. */
+function entryWith(controllers: readonly ControllerFile[], main: string): string {
+  const quote = JSON.stringify;
+  return [
+    `import { userControllers } from ${quote(ownModule('shared/controllers/table'))};`,
+    `import { controllerOf } from ${quote(ownModule('shared/controllers/user/controller'))};`,
+    ...controllers.flatMap(({ path, revision }, index) => [
+      `import controller${index} from ${quote(path)};`,
+      `userControllers.push(controllerOf(controller${index}, ${quote(revision)}));`,
+    ]),
+    `export const { handler } = await import(${quote(main)});`,
+  ].join('\n');
+}
+
 /**
  * Writes `index.mjs`, and one chunk for each module that is imported lazily, so that a cold start parses only what it
  * uses. The SDK is bundled too: the runtime's copy is slower to load, and its version is not ours to choose.
  *
  * @param entry A module under functions/ without its extension, such as `reconciler/index`.
  */
-export function bundle(entry: string, outdir: string): Metafile {
+export function bundle(entry: string, outdir: string, controllers: readonly ControllerFile[] = []): Metafile {
+  const root = join(FUNCTIONS_DIRECTORY, '..');
+  const main = ownModule(`functions/${entry}`);
   return buildSync({
-    absWorkingDir: join(FUNCTIONS_DIRECTORY, '..'),
-    entryPoints: { index: join(FUNCTIONS_DIRECTORY, entry + extname(import.meta.filename)) },
+    absWorkingDir: root,
+    ...(controllers.length > 0
+      ? { stdin: { contents: entryWith(controllers, main), resolveDir: root }, entryNames: 'index' }
+      : { entryPoints: { index: main } }),
     outdir,
     outExtension: { '.js': '.mjs' },
     bundle: true,
@@ -39,7 +55,7 @@ export function bundle(entry: string, outdir: string): Metafile {
     target: 'node24',
     // ES modules let unused commands of the SDK be dropped.
     mainFields: ['module', 'main'],
-    alias: LAZY_BUILT_INS,
+    alias: { ...LAZY_BUILT_INS, ...API_ALIAS },
     banner: { js: REQUIRE },
     sourcemap: 'linked',
     sourcesContent: false,

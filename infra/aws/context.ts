@@ -42,6 +42,7 @@ const settings = z
     watcherRoleArn: like(/^arn:[a-z-]+:iam::\d{12}:role\/\S+$/, 'the ARN of a role'),
     reconcilerMemory: number,
     maxConcurrency: number,
+    controllers: list(text),
     builtInHooks: list(text),
     hookArns: list(like(/^[^=]+=arn:[a-z-]+:lambda:[a-z\d-]+:\d{12}:function:[\w:$-]+$/, 'NAME=FUNCTION_ARN pairs')),
     helmBinary: text,

@@ -6,6 +6,7 @@ import { Architecture, Code, Function as Lambda, RecursiveLoop, Runtime } from '
 import { LogGroup, RetentionDays } from 'aws-cdk-lib/aws-logs';
 import { Construct } from 'constructs';
 import { bundle, FUNCTIONS_DIRECTORY } from './bundle.ts';
+import type { ControllerFile } from './controllers.ts';
 
 export type Network = Readonly<{ vpc: IVpc; vpcSubnets?: SubnetSelection; securityGroups: ISecurityGroup[] }>;
 
@@ -20,6 +21,7 @@ export type BundledFunctionProps = FunctionDefaults &
   Readonly<{
     /** A folder under functions/ whose index exports `handler`. */
     folder: string;
+    controllers?: readonly ControllerFile[];
     description: string;
     memorySize: number;
     timeout: Duration;
@@ -59,7 +61,7 @@ export class BundledFunction extends Construct {
       runtime: Runtime.NODEJS_24_X,
       architecture: Architecture.ARM_64,
       handler: 'index.handler',
-      code: bundledCode(folder),
+      code: bundledCode(folder, props.controllers),
       role: this.role,
       logGroup: this.logGroup,
       // These functions trigger themselves by design, and Lambda would otherwise stop the chain after 16 rounds.
@@ -74,13 +76,15 @@ export class BundledFunction extends Construct {
   }
 }
 
-function bundledCode(folder: string): Code {
+function bundledCode(folder: string, controllers: readonly ControllerFile[] = []): Code {
   return Code.fromAsset(join(FUNCTIONS_DIRECTORY, folder), {
     assetHashType: AssetHashType.OUTPUT,
     bundling: {
       // The CDK requires an image, but never pulls it, because local bundling either succeeds or throws.
       image: DockerImage.fromRegistry('scratch'),
-      local: { tryBundle: (directory) => Boolean(bundle(`${folder}/index`, directory)) },
+      local: { tryBundle: (directory) => Boolean(bundle(`${folder}/index`, directory, controllers)) },
+      // The CDK reuses a bundle whose options look the same, and it cannot see into the function above.
+      environment: { CONTROLLERS: JSON.stringify(controllers) },
     },
   });
 }

@@ -9,6 +9,7 @@ import type { MetricName } from '../../shared/support/telemetry.ts';
 import { type Alarms, createAlarms } from './alarms.ts';
 import { checkProps } from './check-props.ts';
 import { grantDiscovery, grantHub, grantTargets, hubSetting } from './cluster-access.ts';
+import { checkedControllers } from './controllers.ts';
 import { createDashboard } from './dashboard.ts';
 import { BundledFunction, type FunctionDefaults, type Network } from './function.ts';
 import { helmLayers } from './helm-layer.ts';
@@ -38,6 +39,7 @@ export class Kubeferry extends Construct {
   constructor(scope: Construct, id: string, props: KubeferryProps) {
     super(scope, id);
     checkProps(props ?? {});
+    const controllers = checkedControllers(props.controllers);
     this.queues = new Queues(this, 'Queues');
     const { work, wait, dead } = this.queues;
     this.environment = {
@@ -56,6 +58,7 @@ export class Kubeferry extends Construct {
     const reconciler = new BundledFunction(this, 'Reconciler', {
       ...defaults,
       folder: 'reconciler',
+      controllers,
       description: 'kubeferry: reconciles the keys on the work queue',
       memorySize: props.reconcilerMemory ?? 1024,
       timeout: Duration.minutes(1),
@@ -84,7 +87,8 @@ export class Kubeferry extends Construct {
     this.timer.addEventSource(new SqsEventSource(wait, { reportBatchItemFailures: true, maxConcurrency: 2 }));
     for (const queue of [work, dead]) queue.grant(this.timer, 'sqs:SendMessage');
 
-    const watcher = props.watcher === 'deployment' ? undefined : scheduledWatcher(this, defaults, props);
+    const watcher =
+      props.watcher === 'deployment' ? undefined : scheduledWatcher(this, { ...defaults, controllers }, props);
     this.watcher = watcher?.function;
     this.watcherRole = watcher?.role ?? podWatcherRole(this, props);
     work.grant(this.watcherRole, 'sqs:SendMessage', 'sqs:GetQueueAttributes');

@@ -77,6 +77,11 @@ export interface KubeferryProps {
   readonly maxConcurrency?: number;
 
   /**
+   * The files of your own controllers, in TypeScript or JavaScript. They are bundled into the watcher and the reconciler.
+   * @default none
+   */
+  readonly controllers?: readonly string[];
+  /**
    * The hooks that come with kubeferry to create, such as `manila` and `openpitrix`. They run in `vpc` too.
    * @default none
    */

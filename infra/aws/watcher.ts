@@ -7,11 +7,15 @@ import { Construct } from 'constructs';
 import { METRICS_NAMESPACE } from '../../functions/environment/metric-names.ts';
 import { SYSTEM_NAMESPACE } from '../../shared/api/names.ts';
 import { grantHub, hubIsLocal } from './cluster-access.ts';
-import { BundledFunction, type FunctionDefaults } from './function.ts';
+import { BundledFunction, type BundledFunctionProps, type FunctionDefaults } from './function.ts';
 import type { KubeferryProps } from './props.ts';
 
 /** Each invocation starts the next. The schedule starts the first, and replaces one that has crashed. */
-export function scheduledWatcher(scope: Construct, defaults: FunctionDefaults, props: KubeferryProps): BundledFunction {
+export function scheduledWatcher(
+  scope: Construct,
+  defaults: FunctionDefaults & Pick<BundledFunctionProps, 'controllers'>,
+  props: KubeferryProps,
+): BundledFunction {
   const watcher = new BundledFunction(scope, 'Watcher', {
     ...defaults,
     folder: 'watcher',

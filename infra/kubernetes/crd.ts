@@ -1,14 +1,31 @@
+import { RE2JS } from 're2js';
 import * as z from 'zod';
 import { GROUP } from '../../shared/api/names.ts';
-import { CRD, type KubeObject } from '../../shared/api/object.ts';
+import { CRD, groupOf, type KubeObject } from '../../shared/api/object.ts';
 import type { Definition } from '../../shared/api/schema.ts';
+import { USER_KIND_LABEL } from '../../shared/controllers/user/installed.ts';
 import { isObject, type JsonObject } from '../../shared/support/json.ts';
 
 const PRESERVE = 'x-kubernetes-preserve-unknown-fields';
 
+/** The keywords that mean the same to zod and to the API server. Any other rule is checked when the object is read. */
+const KEYWORDS =
+  /^(type|description|default|nullable|enum|required|pattern|multipleOf|(exclusiveM|m)(in|ax)imum|(min|max)(Length|Items)|x-kubernetes-.*)$/;
+
+/** The API server's regular expressions have no look-around, which zod uses for formats such as email. */
+function isGoPattern(pattern: string): boolean {
+  try {
+    return Boolean(RE2JS.compile(pattern));
+  } catch {
+    return false;
+  }
+}
+
 /** Kubernetes takes a "structural" subset of JSON Schema, in which unknown fields are pruned unless a node says so. */
 function structural(node: JsonObject): JsonObject {
-  const { properties, additionalProperties, items, propertyNames: _names, ...rest } = node;
+  const { properties, additionalProperties, items } = node;
+  const rest = Object.fromEntries(Object.entries(node).filter(([keyword]) => KEYWORDS.test(keyword)));
+  if (typeof rest.pattern === 'string' && !isGoPattern(rest.pattern)) delete rest.pattern;
   if (rest.maximum === Number.MAX_SAFE_INTEGER) delete rest.maximum;
   if (rest.minimum === Number.MIN_SAFE_INTEGER) delete rest.minimum;
   if (rest.type === undefined) return { description: rest.description, nullable: true, [PRESERVE]: true };
@@ -39,12 +56,13 @@ export function crdOf({
   columns,
   namespaced,
 }: Definition): KubeObject {
+  const group = groupOf({ apiVersion, kind });
   // A kind without a status is internal: only we write it, and validating it would cost the hub time on every write.
   const properties = status
     ? { spec: schemaOf(spec), status: schemaOf(status) }
     : { spec: { type: 'object', 'x-kubernetes-map-type': 'atomic', [PRESERVE]: true } };
   const version = {
-    name: apiVersion.slice(GROUP.length + 1),
+    name: apiVersion.slice(group.length + 1),
     served: true,
     storage: true,
     schema: { openAPIV3Schema: { type: 'object', description, required: ['spec'], properties } },
@@ -59,9 +77,9 @@ export function crdOf({
   };
   return {
     ...CRD,
-    metadata: { name: `${plural}.${GROUP}` },
+    metadata: { name: `${plural}.${group}`, ...(group !== GROUP && { labels: { [USER_KIND_LABEL]: 'true' } }) },
     spec: {
-      group: GROUP,
+      group,
       scope: namespaced ? 'Namespaced' : 'Cluster',
       names: { kind, plural, singular: kind.toLowerCase(), categories: status && ['kubeferry'] },
       versions: [version],

@@ -9,15 +9,18 @@ import { assessHealth } from '../../shared/manifests/health.ts';
 import { until } from '../../shared/support/async.ts';
 import { InputError } from '../../shared/support/errors.ts';
 import { crdOf } from './crd.ts';
-import { rbacObjects } from './rbac.ts';
+import { rbacObjects, userKindRbac } from './rbac.ts';
+import { refuseClashes, requireUserKinds, userDefinitions } from './user-kinds.ts';
 
 /** CRDs first: deleted in this order, the pipeline still has the rights to lift its finalizers. */
 export function installedObjects(): KubeObject[] {
-  return [...definitions().map(crdOf), { ...NAMESPACE, metadata: { name: SYSTEM_NAMESPACE } }, ...rbacObjects()];
+  const rbac = [...rbacObjects(), ...userDefinitions().flatMap(userKindRbac)];
+  return [...definitions().map(crdOf), { ...NAMESPACE, metadata: { name: SYSTEM_NAMESPACE } }, ...rbac];
 }
 
 /** Repeatable, and also the way to upgrade. Returns the objects once the new kinds can be used. */
 export async function install(hub: Cluster, installationId?: string): Promise<KubeObject[]> {
+  await refuseClashes(hub);
   const objects = installedObjects();
   for (const object of objects) {
     const applied = await hub.apply(object, { fieldManager: 'kubeferry-install' });
@@ -46,7 +49,7 @@ export async function install(hub: Cluster, installationId?: string): Promise<Ku
 }
 
 export async function requireInstalled(hub: Cluster): Promise<void> {
-  if (await hub.pages(TARGET, 1).next().catch(ignoring('KindNotServed'))) return;
+  if (await hub.pages(TARGET, 1).next().catch(ignoring('KindNotServed'))) return requireUserKinds(hub);
   const fix = 'run "kubeferry install", or check --kubeconfig and --context';
   throw new InputError('NotInstalled', `kubeferry is not installed on this hub; ${fix}`);
 }

@@ -1,5 +1,6 @@
 import { GROUP, SYSTEM_NAMESPACE } from '../../shared/api/names.ts';
-import type { KubeObject } from '../../shared/api/object.ts';
+import { groupOf, type KubeObject, type ObjectMeta } from '../../shared/api/object.ts';
+import type { KindNames } from '../../shared/controllers/user/installed.ts';
 
 export const SERVICE_ACCOUNT = 'kubeferry';
 
@@ -29,11 +30,10 @@ const ownNamespaceRules = [
   { apiGroups: ['coordination.k8s.io'], resources: ['leases'], verbs: ['create', 'update'] },
 ];
 
-function roleWithBinding(kind: 'Role' | 'ClusterRole', rules: object[], namespace?: string): KubeObject[] {
-  const metadata = { name, namespace };
+function roleWithBinding(kind: 'Role' | 'ClusterRole', rules: object[], metadata: ObjectMeta): KubeObject[] {
   return [
     { apiVersion, kind, metadata, rules },
-    { apiVersion, kind: `${kind}Binding`, metadata, subjects, roleRef: { apiGroup: RBAC, kind, name } },
+    { apiVersion, kind: `${kind}Binding`, metadata, subjects, roleRef: { apiGroup: RBAC, kind, name: metadata.name } },
   ];
 }
 
@@ -41,7 +41,14 @@ function roleWithBinding(kind: 'Role' | 'ClusterRole', rules: object[], namespac
 export function rbacObjects(): KubeObject[] {
   return [
     { apiVersion: 'v1', kind: 'ServiceAccount', metadata: { name: SERVICE_ACCOUNT, namespace: SYSTEM_NAMESPACE } },
-    ...roleWithBinding('Role', ownNamespaceRules, SYSTEM_NAMESPACE),
-    ...roleWithBinding('ClusterRole', clusterRules),
+    ...roleWithBinding('Role', ownNamespaceRules, { name, namespace: SYSTEM_NAMESPACE }),
+    ...roleWithBinding('ClusterRole', clusterRules, { name }),
   ];
+}
+
+/** Each user's kind has a role of its own, so that an `install` without its file takes no rights away. */
+export function userKindRbac(kind: KindNames): KubeObject[] {
+  const [group, { plural }] = [groupOf(kind), kind];
+  const rules = [{ apiGroups: [group], resources: [plural, `${plural}/status`], verbs: ['patch'] }];
+  return roleWithBinding('ClusterRole', rules, { name: `${name}:${plural}.${group}` });
 }

@@ -1,7 +1,7 @@
 import * as z from 'zod';
 // By name, because `z.core` would bring all of zod's locales into every bundle.
 import { toDotPath } from 'zod/v4/core';
-import { InputError } from '../support/errors.ts';
+import { InputError, messageOf } from '../support/errors.ts';
 import { API_VERSION } from './names.ts';
 import type { Kind, KubeObject, ObjectMeta } from './object.ts';
 
@@ -112,13 +112,15 @@ export function parseResource<Spec, Status>(
   definition: Definition<Spec, Status>,
   object: KubeObject,
 ): Resource<Spec, Status> {
-  const spec = definition.spec.safeParse(object.spec);
-  if (!spec.success) {
-    const issues = describeIssues(spec.error, 'spec');
-    throw new InputError('InvalidSpec', `${definition.kind} ${object.metadata.name}: ${issues}`);
-  }
   const { apiVersion, kind, metadata } = object;
-  return { apiVersion, kind, metadata, spec: spec.data, status: definition.status?.safeParse(object.status).data };
+  try {
+    const spec = definition.spec.parse(object.spec);
+    return { apiVersion, kind, metadata, spec, status: definition.status?.safeParse(object.status).data };
+  } catch (error) {
+    // A refinement in a user's schema may throw anything, and that must not stop the watch of the whole kind.
+    const cause = error instanceof z.ZodError ? describeIssues(error, 'spec') : `the schema threw: ${messageOf(error)}`;
+    throw new InputError('InvalidSpec', `${definition.kind} ${metadata.name}: ${cause}`);
+  }
 }
 
 /** Leaves out the invalid ones, whose own reconciles report them. */

@@ -3,6 +3,7 @@ import type { Labels, ObjectRef } from '../api/object.ts';
 import type { Policy } from '../api/policy.ts';
 import { TARGET, type Target } from '../api/target.ts';
 import { definitions } from '../controllers/index.ts';
+import { kindsNotLoaded } from '../controllers/user/installed.ts';
 import { readDeliveries } from '../delivery/inventory/deliveries.ts';
 import { rowsOf } from '../delivery/inventory/summary.ts';
 import type { Cluster } from '../kube/cluster.ts';
@@ -44,7 +45,8 @@ export function policyRow(policy: Policy): PolicyRow {
 }
 
 export async function policyRows(hub: Cluster): Promise<PolicyRow[]> {
-  const kinds = definitions().filter((definition) => definition.status && definition.kind !== TARGET.kind);
+  const loaded = definitions().filter((definition) => definition.status && definition.kind !== TARGET.kind);
+  const kinds = [...loaded, ...(await kindsNotLoaded(hub, loaded))];
   const lists = await Promise.all(kinds.map((kind) => hub.list<Policy>(kind).catch(ignoring('KindNotServed'))));
   return lists.flatMap((policies) => policies?.map(policyRow) ?? []);
 }

@@ -2,6 +2,7 @@ import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync, 
 import { delimiter, dirname, join } from 'node:path';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { createTempDirectory } from '../../infra/local/temp-directory.ts';
+import { useOwnController } from './installed/controller.ts';
 import { output, ROOT } from './support/command.ts';
 import { node20Bin } from './support/tools.ts';
 
@@ -37,6 +38,8 @@ async function packed() {
   return join(temp.path, readdirSync(temp.path).find((name) => name.endsWith('.tgz')) ?? '');
 }
 
+const installed = new Map();
+
 test.each([
   ['a tarball, under Node 20', packed, node20Bin],
   ['a git URL, under Node 24', async () => `git+file://${source}`, async () => dirname(process.execPath)],
@@ -50,6 +53,7 @@ test.each([
   expect(await output('node', ['--version'], options)).toContain(`v${name.slice(-2)}.`);
   await output('npm', ['install', '--prefer-offline', '--no-audit', '--no-fund', await locate()], options);
 
+  installed.set(name, options);
   writeFileSync(join(cwd, 'app.js'), APP);
   await Promise.all([output('node', ['app.js'], options), output('node_modules/.bin/kubeferry', ['demo'], options)]);
   const { Resources } = JSON.parse(readFileSync(join(cwd, 'cdk.out/Own.template.json'), 'utf8'));
@@ -62,4 +66,9 @@ test.each([
   writeFileSync(join(cwd, 'app.ts'), `${APP}\n// @ts-expect-error\nnew Kubeferry(app, 'Typed', { watcher: 'pod' });\n`);
   const flags = ['--noEmit', '--strict', '--skipLibCheck', '--module', 'nodenext', 'app.ts'];
   await output(join(ROOT, 'node_modules/.bin/tsc'), flags, { cwd });
+});
+
+test('through the installed package, a controller in one file gets all that a built-in one does', async () => {
+  const { cwd, env } = [...installed.values()].at(-1);
+  await useOwnController(cwd, env, join(temp.path, 'my controllers'));
 });

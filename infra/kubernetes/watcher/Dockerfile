@@ -6,7 +6,9 @@ RUN npm ci --omit=dev --ignore-scripts
 COPY functions functions
 COPY infra infra
 COPY shared shared
-RUN node infra/kubernetes/watcher/bundle.ts /watcher
+# The files of your own controllers, under functions/, with spaces between them.
+ARG CONTROLLERS
+RUN node infra/kubernetes/watcher/bundle.ts /watcher $CONTROLLERS
 
 FROM node:24-slim
 COPY --from=build /watcher /watcher
