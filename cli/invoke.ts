@@ -4,15 +4,15 @@ import { InputError } from '../shared/support/errors.ts';
 import { tryParseJson, valueAt } from '../shared/support/json.ts';
 import { countOf } from '../shared/support/text.ts';
 import { checked, httpUrl } from './support/arguments.ts';
-import { readUserFile } from './support/files.ts';
+import { readUserInput } from './support/files.ts';
 import { openHub } from './support/hub.ts';
 import { createLogger, type LogOptions, logOptions } from './support/log.ts';
 import { printJson } from './support/output.ts';
 
 type InvokeOptions = LogOptions & Readonly<{ event: string; deployed?: true; endpoint?: string; timeout: number }>;
 
-function readEvent(path: string): unknown {
-  const event = tryParseJson(new TextDecoder().decode(readUserFile(path)));
+async function readEvent(path: string): Promise<unknown> {
+  const event = tryParseJson(new TextDecoder().decode(await readUserInput(path)));
   if (event !== undefined) return event;
   throw new InputError('InvalidEvent', `${path} is not JSON; examples/events has events to start from`);
 }
@@ -21,7 +21,7 @@ async function call(name: string, options: InvokeOptions, command: Command): Pro
   if (options.deployed || options.endpoint) {
     const endpoint =
       options.endpoint ?? (process.env.AWS_ENDPOINT_URL_LAMBDA || process.env.AWS_ENDPOINT_URL || undefined);
-    return (await import('./invoke-remote.ts')).invokeRemotely(name, readEvent(options.event), endpoint);
+    return (await import('./invoke-remote.ts')).invokeRemotely(name, await readEvent(options.event), endpoint);
   }
   const { invokeLocally, localFunctions } = await import('./invoke-local.ts');
   const known = localFunctions();
@@ -31,7 +31,7 @@ async function call(name: string, options: InvokeOptions, command: Command): Pro
     );
   }
   const local = { openHub: () => openHub(command), log: createLogger(options), timeoutSeconds: options.timeout };
-  return invokeLocally(name.toLowerCase(), readEvent(options.event), local);
+  return invokeLocally(name.toLowerCase(), await readEvent(options.event), local);
 }
 
 export function addInvoke(program: Command): void {

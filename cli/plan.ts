@@ -8,6 +8,7 @@ import type { Context } from '../shared/runtime/context.ts';
 import { sameJson } from '../shared/support/json.ts';
 import { countOf } from '../shared/support/text.ts';
 import { ACTIONS, type Forecast, type ForecastOptions, forecast } from '../shared/views/forecast.ts';
+import { withHandOvers } from '../shared/views/hand-overs.ts';
 import { repeated } from './support/arguments.ts';
 import { resultLines } from './support/forecast-text.ts';
 import { hubEndpoint, openHub } from './support/hub.ts';
@@ -77,7 +78,7 @@ function summaryLine({ held, unchanged, wait, ...rest }: Record<string, number>)
 }
 
 async function plan(options: PlanOptions, command: Command): Promise<void> {
-  const manifests = readManifestFiles(options.filename);
+  const manifests = await readManifestFiles(options.filename);
   const hub = await openHub(command);
   await warnOfKindsLeftOut(hub);
   const config = await loadKubeconfig(command.optsWithGlobals<KubeconfigChoice>());
@@ -89,7 +90,7 @@ async function plan(options: PlanOptions, command: Command): Promise<void> {
   await using planned = await openReadOnlyContext(hub, options, view);
   await using present = await openReadOnlyContext(hub, options);
   await planned.installation();
-  const policies = await forecastAll(objects, { planned, present }, options);
+  const policies = withHandOvers(await forecastAll(objects, { planned, present }, options));
   const totals = totalsOf(policies);
   const ours = definitions().map(groupKind);
   const notPreviewed = objects

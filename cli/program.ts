@@ -12,6 +12,8 @@ const COMMANDS: Readonly<Record<string, () => Promise<(program: Command) => void
   status: async () => (await import('./status.ts')).addStatus,
   plan: async () => (await import('./plan.ts')).addPlan,
   verify: async () => (await import('./verify.ts')).addVerify,
+  wait: async () => (await import('./wait.ts')).addWait,
+  orphans: async () => (await import('./orphans.ts')).addOrphans,
   approve: async () => (await import('./approve.ts')).addApprove,
   doctor: async () => (await import('./doctor.ts')).addDoctor,
   dlq: async () => (await import('./dlq.ts')).addDlq,

@@ -6,8 +6,8 @@ import { labelKey, labelValue } from '../shared/api/selector.ts';
 import { clusterIdOf } from '../shared/fleet/installation.ts';
 import { endpointFromKubeconfig } from '../shared/fleet/kubeconfig.ts';
 import { Cluster } from '../shared/kube/cluster.ts';
-import { messageOf } from '../shared/support/errors.ts';
 import { targetRows } from '../shared/views/overview.ts';
+import { type CheckResult, connectionFault, warning } from './doctor-check.ts';
 import { checked } from './support/arguments.ts';
 import { openHub } from './support/hub.ts';
 import { loadKubeconfig, selfContained } from './support/kubeconfig.ts';
@@ -25,6 +25,32 @@ function addLabels(text: string, earlier: Labels = {}): Labels {
   return { ...earlier, ...Object.fromEntries(pairs) };
 }
 
+async function checkCredentials(cluster: Cluster): Promise<CheckResult | undefined> {
+  try {
+    await clusterIdOf(cluster);
+    if (await mayWriteAnything(cluster)) return undefined;
+    const fix =
+      'unless they are meant for other namespaces, grant them what your policies deliver; "kubeferry doctor" checks that';
+    return warning('permissions', 'the credentials work, but may not write anything cluster-wide or in default', fix);
+  } catch (error) {
+    return connectionFault(error, 'add the Target again with credentials that work');
+  }
+}
+
+async function mayWriteAnything(cluster: Cluster): Promise<boolean> {
+  const review = {
+    apiVersion: 'authorization.k8s.io/v1',
+    kind: 'SelfSubjectRulesReview',
+    metadata: { name: '' },
+    spec: { namespace: 'default' },
+  };
+  const { status } = await cluster.create<{ status: { incomplete: boolean; resourceRules: { verbs: string[] }[] } }>(
+    review,
+  );
+  // An authoriser other than RBAC, as on EKS, cannot list its rules.
+  return status.incomplete || status.resourceRules.some(({ verbs }) => verbs.includes('*') || verbs.includes('patch'));
+}
+
 async function add(name: string, options: AddOptions, command: Command): Promise<void> {
   const { from, fromContext, label: labels, explicitOnly } = options;
   if (!from && !options.hub) command.error('error: say where the cluster is, with --from FILE or --hub');
@@ -39,9 +65,9 @@ async function add(name: string, options: AddOptions, command: Command): Promise
   print(`Target ${name} is registered.`);
   if (!endpoint) return;
   // This is only a warning, because the pipeline may have a network path that this machine lacks.
-  await clusterIdOf(new Cluster(endpoint, name)).catch((error) => {
-    process.stderr.write(`warning: from this machine, ${plain(messageOf(error))}\n`);
-  });
+  const fault = await checkCredentials(new Cluster(endpoint, name));
+  if (fault)
+    process.stderr.write(`warning: from this machine, ${plain(fault.message)}\n  fix: ${plain(fault.fix ?? '')}\n`);
 }
 
 export function addTarget(program: Command): void {

@@ -1,8 +1,11 @@
 import type { Command } from 'commander';
+import { describeRef } from '../shared/api/object.ts';
 import { parseResource } from '../shared/api/schema.ts';
 import { policyKinds } from '../shared/controllers/index.ts';
+import { policyId } from '../shared/delivery/policy/kind.ts';
 import { countOf, listSome } from '../shared/support/text.ts';
 import { type Forecast, forecast, type Prediction } from '../shared/views/forecast.ts';
+import { orphanRow, searchForOrphans } from '../shared/views/orphans.ts';
 import { resultLines } from './support/forecast-text.ts';
 import { openHub } from './support/hub.ts';
 import { type OutputOptions, outputOption, plain, print, printJson } from './support/output.ts';
@@ -81,10 +84,17 @@ async function verify(name: string | undefined, options: VerifyOptions, command:
       forecasts.push(await forecast(kind, parseResource(definition, object), context, options));
   }
   const policies = forecasts.map(verdictOn);
-  const current = policies.every((policy) => policy.current);
+  const found = await searchForOrphans(context, { policy: named && policyId(named) });
+  const orphans = found.orphans.map(orphanRow);
+  const current = policies.every((policy) => policy.current) && orphans.length === 0;
   if (!current) process.exitCode = 1;
-  if (options.output === 'json') printJson({ current, policies });
-  else print(forecasts.map(describe).join('\n\n') || 'No policies, so there is nothing to verify.');
+  if (options.output === 'json') return printJson({ current, policies, orphans });
+  const lost = orphans.map(({ object, target, policy }) =>
+    plain(`  orphan    ${describeRef(object)} on ${target}, made by ${policy}`),
+  );
+  const heading = 'No policy has these copies on record; see "kubeferry orphans --help":';
+  const sections = [...forecasts.map(describe), ...(lost.length > 0 ? [[heading, ...lost].join('\n')] : [])];
+  print(sections.join('\n\n') || 'No policies, so there is nothing to verify.');
 }
 
 export function addVerify(program: Command): void {
@@ -92,7 +102,7 @@ export function addVerify(program: Command): void {
     .command('verify')
     .summary('read the targets live, and say which hold the current version')
     .description(
-      'Read every copy from its target and compare it with the hub. Exits with 1 unless all are current. Nothing is written.',
+      'Read every copy from its target and compare it with the hub. Exits with 1 unless all are current and none is orphaned. Nothing is written.',
     )
     .argument('[policy]', 'a Sync by name, or KIND/NAME (default: all)')
     .option('--show-values', "show the values of custom resources' fields; a Secret's are never shown")

@@ -1,6 +1,7 @@
 import { InvalidArgumentError } from 'commander';
 import * as z from 'zod';
 import { describeIssues } from '../../shared/api/schema.ts';
+import { parseDuration } from '../../shared/support/duration.ts';
 
 export const httpUrl = z.url({ protocol: /^https?$/, error: 'must be a URL such as http://127.0.0.1:4566' });
 
@@ -15,4 +16,10 @@ export function checked<T>(schema: z.ZodType<T>): (value: string) => T {
 
 export function repeated(value: string, earlier: readonly string[] = []): string[] {
   return [...earlier, value];
+}
+
+export function durationSeconds(text: string): number {
+  const seconds = parseDuration(/^\d+$/.test(text) ? `${text}s` : text);
+  if (seconds === undefined) throw new InvalidArgumentError('write it like 90, 90s or 1m30s');
+  return seconds;
 }

@@ -9,7 +9,7 @@ import { readDocuments } from '../../shared/manifests/yaml/read.ts';
 import { cached } from '../../shared/support/async.ts';
 import { InputError, messageOf } from '../../shared/support/errors.ts';
 import { isObject, valueAt } from '../../shared/support/json.ts';
-import { readUserFile } from './files.ts';
+import { readUserFile, readUserInput } from './files.ts';
 
 export type KubeconfigChoice = Readonly<{ kubeconfig?: string; context?: string }>;
 
@@ -46,9 +46,10 @@ export async function loadKubeconfig(choice: KubeconfigChoice): Promise<KubeConf
     const fix = 'pass --kubeconfig, set KUBECONFIG, or try "kubeferry sandbox"';
     throw new InputError('NoKubeconfig', `found no kubeconfig for the hub; ${fix}`);
   }
-  const parts = files.map((file) => {
+  const contents = await Promise.all(files.map(readUserInput));
+  const parts = files.map((file, index) => {
     const part = new KubeConfig();
-    const document = withTokenFiles(readDocuments(readUserFile(file), file)[0], dirname(file));
+    const document = withTokenFiles(readDocuments(contents[index] ?? '', file)[0], dirname(file));
     part.loadFromString(JSON.stringify(document), { onInvalidEntry: 'filter' });
     part.makePathsAbsolute(resolve(dirname(file)));
     return part;
@@ -77,18 +78,28 @@ async function requestOptions(config: KubeConfig): Promise<RequestOptions> {
 
 export async function endpointOf(config: KubeConfig): Promise<Endpoint> {
   const { server = '', skipTLSVerify, tlsServerName, proxyUrl } = config.getCurrentCluster() ?? {};
-  const current = cached(10_000, () => requestOptions(config));
-  const { ca, cert, key } = (await current()) as Pick<Endpoint, 'ca' | 'cert' | 'key'>;
+  const load = () => cached(10_000, () => requestOptions(config));
+  let current = load();
+  let latest = (await current()) as RequestOptions & Pick<Endpoint, 'ca' | 'cert' | 'key'>;
   return {
     server,
-    ca,
-    cert,
-    key,
+    ca: latest.ca,
+    // An exec plugin gives a new certificate when the old one expires.
+    get cert() {
+      return latest.cert;
+    },
+    get key() {
+      return latest.key;
+    },
+    onUnauthorized() {
+      current = load();
+    },
     insecure: skipTLSVerify,
     serverName: tlsServerName,
     proxyUrl,
     async headers() {
-      const { headers = {}, auth } = await current();
+      latest = (await current()) as typeof latest;
+      const { headers = {}, auth } = latest;
       const named = Object.entries(headers).map(([name, value]) => [name.toLowerCase(), String(value).trim()]);
       return {
         ...(auth && { authorization: `Basic ${Buffer.from(auth).toString('base64')}` }),

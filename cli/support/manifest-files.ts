@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import type { KubeObject } from '../../shared/api/object.ts';
 import { readManifests } from '../../shared/manifests/read.ts';
 import { InputError } from '../../shared/support/errors.ts';
-import { readUserFile } from './files.ts';
+import { readUserInput } from './files.ts';
 
 export type Manifest = Readonly<{ file: string; object: KubeObject }>;
 
@@ -15,11 +15,12 @@ function filesAt(path: string): string[] {
 }
 
 /** The objects in these files and directories. "-" is standard input. */
-export function readManifestFiles(paths: readonly string[]): Manifest[] {
-  const manifests = paths.flatMap(filesAt).flatMap((path) => {
+export async function readManifestFiles(paths: readonly string[]): Promise<Manifest[]> {
+  const manifests: Manifest[] = [];
+  for (const path of paths.flatMap(filesAt)) {
     const file = path === '-' ? 'standard input' : path;
-    return readManifests(readUserFile(path), file).map((object) => ({ file, object }));
-  });
+    for (const object of readManifests(await readUserInput(path), file)) manifests.push({ file, object });
+  }
   if (manifests.length > 0) return manifests;
   throw new InputError('InvalidManifest', `found no objects in ${paths.join(', ')}; give YAML or JSON manifests`);
 }

@@ -12,17 +12,8 @@ import { Cluster, type Page, type Query } from '../../shared/kube/cluster.ts';
 import { ignoring } from '../../shared/kube/errors.ts';
 import { withoutStringData } from '../../shared/manifests/string-data.ts';
 import { InputError, messageOf } from '../../shared/support/errors.ts';
-import { isObject, mergePatch, parseExact, valueAt } from '../../shared/support/json.ts';
+import { mergePatch, parseExact, patchFrom } from '../../shared/support/json.ts';
 import type { Manifest } from './manifest-files.ts';
-
-/** A merge patch that sets what is declared now, and removes what only the earlier declaration had. */
-function patchFrom(earlier: unknown, now: unknown): unknown {
-  if (!isObject(earlier) || !isObject(now)) return now;
-  return Object.fromEntries([
-    ...Object.keys(earlier).map((key) => [key, null]),
-    ...Object.entries(now).map(([key, value]) => [key, patchFrom(valueAt(earlier, key), value)]),
-  ]);
-}
 
 /** kubectl records it. For an object that was made in another way, all of its content counts as declared. */
 function lastDeclared({ metadata, status: _status, ...content }: KubeObject): unknown {

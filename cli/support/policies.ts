@@ -1,6 +1,7 @@
 import type { KubeObject } from '../../shared/api/object.ts';
 import type { Policy } from '../../shared/api/policy.ts';
-import { definitions as allDefinitions, policyKinds } from '../../shared/controllers/index.ts';
+import { parseResource } from '../../shared/api/schema.ts';
+import { type AnyPolicyKind, definitions as allDefinitions, policyKinds } from '../../shared/controllers/index.ts';
 import { type KindNames, kindsNotLoaded } from '../../shared/controllers/user/installed.ts';
 import type { Cluster } from '../../shared/kube/cluster.ts';
 import { InputError } from '../../shared/support/errors.ts';
@@ -21,4 +22,11 @@ export async function findPolicy(hub: Cluster, argument: string): Promise<KubeOb
   if (kindName && missing) throw new InputError('NotFound', needsController(missing));
   const kinds = (named.length > 0 ? named : definitions).map(({ kind }) => kind).join(' or ');
   throw new InputError('NotFound', `there is no ${kinds} named "${argument}"; "kubeferry status" lists them`);
+}
+
+/** The same, checked against its schema, and with the controller that delivers it. */
+export async function findPolicyWithKind(hub: Cluster, argument: string) {
+  const object = await findPolicy(hub, argument);
+  const kind = policyKinds().find(({ definition }) => definition.kind === object.kind) as AnyPolicyKind;
+  return { kind, policy: parseResource(kind.definition, object) };
 }

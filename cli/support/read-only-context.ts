@@ -10,6 +10,7 @@ import { INSTALLATION_SECRET, type Installation, installationIn } from '../../sh
 import type { Cluster } from '../../shared/kube/cluster.ts';
 import type { Queue } from '../../shared/queue/queue.ts';
 import { type Context, createContextFactory } from '../../shared/runtime/context.ts';
+import { cached } from '../../shared/support/async.ts';
 import { InputError } from '../../shared/support/errors.ts';
 import { noMetrics } from '../../shared/support/telemetry.ts';
 import { repeated } from './arguments.ts';
@@ -38,15 +39,12 @@ async function probed(target: Target, context: Context): Promise<Target> {
 }
 
 /**
- * What the controllers need to work out their wishes, in this process and with no queue.
+ * Makes what the controllers need to work out their desired state, in this process and with no queue. Each context
+ * reads the hub afresh.
  *
  * @param view Where the controllers read the hub. A Target that is the hub is always the real one.
  */
-export async function openReadOnlyContext(
-  hub: Cluster,
-  { hook = [] }: HookOptions,
-  view = hub,
-): Promise<Context & AsyncDisposable> {
+export async function openHubContexts(hub: Cluster, { hook = [] }: HookOptions = {}, view = hub) {
   const log = createLogger({ logLevel: 'warn', logFormat: 'text' });
   const hookServer = await startHookServer({ files: parseHookFlags(hook), log });
   const fleet = new Fleet({ hub });
@@ -54,18 +52,32 @@ export async function openReadOnlyContext(
   // Only the steps that write ever send a message.
   const queue = undefined as unknown as Queue;
   const services = { hub: view, fleet, queue, hooks: hookServer.hooks, programs, log, metrics: noMetrics };
-  const context = createContextFactory(services)(Number.POSITIVE_INFINITY);
+  const newContext = createContextFactory(services);
+  const installation = cached(60_000, () => readInstallation(hub));
+  return {
+    next: (): Context => ({ ...newContext(Number.POSITIVE_INFINITY), installation }),
+    async [Symbol.asyncDispose]() {
+      fleet.close();
+      await hookServer.stop();
+    },
+  };
+}
+
+/** One such context, which also tries the Targets that are not ready. */
+export async function openReadOnlyContext(
+  hub: Cluster,
+  options: HookOptions,
+  view = hub,
+): Promise<Context & AsyncDisposable> {
+  const contexts = await openHubContexts(hub, options, view);
+  const context = contexts.next();
   const targets = async (): Promise<Map<string, Target>> => {
     const all = await pLimit(64).map((await context.targets()).values(), (target) => probed(target, context));
     return new Map(all.map((target) => [target.metadata.name, target]));
   };
   return {
     ...context,
-    installation: () => context.once('installation', () => readInstallation(hub)),
     targets: () => context.once('probed-targets', targets),
-    async [Symbol.asyncDispose]() {
-      fleet.close();
-      await hookServer.stop();
-    },
+    [Symbol.asyncDispose]: contexts[Symbol.asyncDispose],
   };
 }

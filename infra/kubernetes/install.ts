@@ -9,6 +9,7 @@ import { assessHealth } from '../../shared/manifests/health.ts';
 import { until } from '../../shared/support/async.ts';
 import { InputError } from '../../shared/support/errors.ts';
 import { crdOf } from './crd.ts';
+import { changeInstallationId } from './installation-id.ts';
 import { rbacObjects, userKindRbac } from './rbac.ts';
 import { refuseClashes, requireUserKinds, userDefinitions } from './user-kinds.ts';
 
@@ -30,10 +31,6 @@ export async function install(hub: Cluster, installationId?: string): Promise<Ku
     }
   }
   const { id } = await ensureInstallation(hub, installationId);
-  if (installationId && id !== installationId) {
-    const fix = 'uninstall before choosing another id';
-    throw new InputError('AlreadyInstalled', `this hub already marks its copies as "${id}"; ${fix}`);
-  }
   for (const crd of objects.filter(({ kind }) => kind === CRD.kind)) {
     await until(`${describeRef(refOf(crd))} to be established`, async () => {
       const live = await hub.get(refOf(crd));
@@ -45,6 +42,7 @@ export async function install(hub: Cluster, installationId?: string): Promise<Ku
       hub.pages(definition, 1).next().catch(ignoring('KindNotServed', 'Throttled')),
     );
   }
+  if (installationId && id !== installationId) await changeInstallationId(hub, id, installationId);
   return objects;
 }
 

@@ -34,9 +34,14 @@ const entry = z.object({
   /** Keyed digests of what was sent, and of our fields as the target stored them. */
   sent: z.string().optional(),
   stored: z.string().optional(),
+  /** What the object or its source says about staying. Unset: as the policy's `deletion` says. */
   keep: z.boolean().optional(),
+  /** The copy was last seen with finalizers, so it is removed before the workloads that may serve them. */
+  hasFinalizers: z.boolean().optional(),
   /** Set when the copy is no longer desired. It says whether the removal brake has let it go. */
   removal: z.enum(['requested', 'permitted']).optional(),
+  /** The removal counts against removalBudget, but not against maxRemovals. */
+  budgetOnly: z.boolean().optional(),
   repairs: z.object({ count: z.number(), last: z.number() }).optional(),
   stage: z.number().optional(),
   /** The content that waits for this entry's rollout stage, and whether the stage has opened for it. */
@@ -68,6 +73,10 @@ const inventory = z.object({
   uid: z.string().optional(),
   /** A finalizer that we put on a hub object, recorded first so that it can always be removed. */
   hold: z.object({ object: ref, finalizer: z.string() }).optional(),
+  /** Without this, an entry lacks its `keep` if that agreed with the policy's `deletion` when it was written. */
+  recordsKeep: z.boolean().optional(),
+  /** The creationTimestamp of a source that is a custom resource. A younger CRD has been installed again. */
+  sourceCreated: z.string().optional(),
   /** The inventory entries: one for each copy that exists, or may exist, on a target. */
   places: z.array(entry),
   /** The problems that kept the desired state from being worked out. */

@@ -14,7 +14,15 @@ const ANNOTATIONS = {
 /** Marks a namespace that was created to hold a copy. It is not a copy itself, but a policy may adopt it. */
 export const MADE_BY_ANNOTATION = `${GROUP}/made-by`;
 
-export const MARK_KEYS: readonly string[] = [INSTALLATION_LABEL, MADE_BY_ANNOTATION, ...Object.values(ANNOTATIONS)];
+/** On a copy that its policy left on purpose. Without it, a copy that is in no inventory has been lost track of. */
+export const KEPT_ANNOTATION = `${GROUP}/kept`;
+
+export const MARK_KEYS: readonly string[] = [
+  INSTALLATION_LABEL,
+  MADE_BY_ANNOTATION,
+  KEPT_ANNOTATION,
+  ...Object.values(ANNOTATIONS),
+];
 
 /** Says which installation, policy and source a copy belongs to. `policy` has the form "Sync/name". */
 export type Mark = Readonly<{ installation: string; policy: string; source: string; key: string }>;
@@ -43,6 +51,11 @@ export function markOf({ metadata: { labels, annotations = {} } }: KubeObject): 
   if (!installation || !policy) return undefined;
   const { [ANNOTATIONS.source]: source = '', [ANNOTATIONS.key]: key = '' } = annotations;
   return { installation, policy, source, key };
+}
+
+/** Whether someone has let go of this policy's copy by removing its label. Losing all of the marks is only drift. */
+export function isReleasedFrom(policy: string, { metadata: { labels, annotations } }: KubeObject): boolean {
+  return !labels?.[INSTALLATION_LABEL] && annotations?.[ANNOTATIONS.policy] === policy;
 }
 
 /** Selects this installation's copies. */

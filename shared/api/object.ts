@@ -14,8 +14,10 @@ export type OwnerReference = {
 export type ManagedFields = {
   manager?: string;
   operation?: string;
+  apiVersion?: string;
   subresource?: string;
   time?: string;
+  fieldsType?: string;
   fieldsV1?: Record<string, unknown>;
 };
 
@@ -64,6 +66,14 @@ export function groupKind(kind: Kind): string {
 /** The same in every version of a kind. */
 export function objectId(ref: ObjectRef): string {
   return `${groupKind(ref)}/${ref.namespace ?? ''}/${ref.name}`;
+}
+
+const BUILT_IN_GROUP =
+  /^([^.]*|(admissionregistration|apiextensions|apiregistration|certificates|coordination|discovery|events|flowcontrol\.apiserver|networking|node|rbac\.authorization|resource|scheduling|storage)\.k8s\.io)$/;
+
+/** Whether Kubernetes itself serves the kind. The group of a CRD has a dot, and may end in k8s.io too. */
+export function isBuiltIn(kind: Kind): boolean {
+  return BUILT_IN_GROUP.test(groupOf(kind));
 }
 
 /** The text under a key of a Secret or a ConfigMap. */

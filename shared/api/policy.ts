@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { removalBudgetField, removalStatusFields } from './removal-budget.ts';
 import { dnsName, type PrinterColumn, type Resource, statusFields } from './schema.ts';
 import { targetChoice } from './target.ts';
 
@@ -32,6 +33,7 @@ export const policyFields = {
     .min(0)
     .optional()
     .describe(`Deselecting more copies than this waits for "kubeferry approve". Unset: ${DEFAULT_MAX_REMOVALS}.`),
+  removalBudget: removalBudgetField,
   rollout: z
     .object({ stages: z.array(stage).min(1).max(16).describe('In order. Targets in no stage come last.') })
     .optional()
@@ -68,10 +70,11 @@ export const policyStatusFields = {
     .array(z.object({ target: z.string().optional(), reason: z.string(), message: z.string() }))
     .optional()
     .describe('The first few problems. "kubeferry status" shows all.'),
-  heldRemoval: z
-    .object({ id: z.string(), count: z.int(), examples: z.array(z.string()) })
+  ...removalStatusFields,
+  orphans: z
+    .array(kindInUse.extend({ target: z.string(), name: z.string() }))
     .optional()
-    .describe('The removal that the brake holds.'),
+    .describe("Copies with this policy's marks that are in no inventory, up to 20 on each target."),
   stage: z.string().optional().describe('The rollout stage that later ones are waiting for.'),
   permits: z.array(z.string()).optional().describe('Internal: removals and rollout steps that may go ahead.'),
   observedPlan: z.string().optional().describe('Internal: the spec and targets for which work was last queued.'),

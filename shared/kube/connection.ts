@@ -34,6 +34,7 @@ export class Connection {
   readonly #transport: Carrier;
   readonly #breaker: Breaker | undefined;
   readonly #pace: Pace | undefined;
+  #certificate: string | undefined;
 
   constructor(endpoint: Endpoint, target?: string) {
     this.#endpoint = endpoint;
@@ -47,6 +48,10 @@ export class Connection {
 
   get endpoint(): Endpoint {
     return this.#endpoint;
+  }
+
+  get identity(): symbol | undefined {
+    return this.#transport.identity;
   }
 
   get busy(): boolean {
@@ -143,6 +148,9 @@ export class Connection {
       ...(body !== undefined && { 'content-type': contentType ?? 'application/json' }),
       ...(await this.#credentials(call)),
     };
+    const certificate = this.#endpoint.cert?.toString();
+    if (certificate !== (this.#certificate ?? certificate)) this.#transport.retire?.();
+    this.#certificate = certificate;
     return this.#transport.send({ method, path, headers, body: body === undefined ? undefined : yamlSafeJson(body) });
   }
 
@@ -195,7 +203,10 @@ export class Connection {
 
   #refusal({ status, headers }: HttpResponse, text: string, call: Call): KubeError {
     const error = refusal({ status, text, retryAfter: headers['retry-after'] }, call, this.#target);
-    if (failedWith(error, 'Unauthorized')) this.#endpoint.onUnauthorized?.();
+    if (!failedWith(error, 'Unauthorized')) return error;
+    this.#endpoint.onUnauthorized?.();
+    // The connection may be to a server that is on its way out, or carry a certificate that has expired.
+    this.#transport.retire?.();
     return error;
   }
 
@@ -205,7 +216,9 @@ export class Connection {
 
   #asKubeError(error: unknown, call: Call): KubeError {
     if (error instanceof KubeError) return error;
-    return this.#error('Unreachable', call, messageOf(error), (error as NodeJS.ErrnoException | undefined)?.code);
+    // Node's advice is for the author of a program. A kubeconfig names its own CA.
+    const cause = messageOf(error).replace(/; if the root CA is installed locally.*/s, "; check the kubeconfig's CA");
+    return this.#error('Unreachable', call, cause, (error as NodeJS.ErrnoException | undefined)?.code);
   }
 
   #error(failure: Failure, call: Call, cause: string, networkCode?: string): KubeError {

@@ -1,5 +1,6 @@
+import pLimit from 'p-limit';
 import { GROUP } from '../api/names.ts';
-import { groupOf, type Kind } from '../api/object.ts';
+import { groupKind, groupOf, type Kind } from '../api/object.ts';
 import { kindFields } from '../api/schema.ts';
 import { getOrInsert } from '../support/collections.ts';
 import { InputError } from '../support/errors.ts';
@@ -8,7 +9,7 @@ import { ignoring, KubeError } from './errors.ts';
 
 export type ApiResource = Readonly<{ plural: string; namespaced: boolean; hasStatus?: boolean }>;
 
-type ResourceList = { resources: { name: string; kind: string; namespaced: boolean }[] };
+type ResourceList = { resources: { name: string; kind: string; namespaced: boolean; verbs?: string[] }[] };
 type GroupList = { groups: { name: string; versions: { groupVersion: string }[] }[] };
 
 /** These never change, and knowing them saves a cold handler one request to each target. */
@@ -64,6 +65,18 @@ export class Discovery {
       if (resources.some((resource) => resource.kind === kind.kind)) return groupVersion;
     }
     return undefined;
+  }
+
+  /** Every kind that can be listed, in one version. A group whose API is down is left out. */
+  async listableKinds(): Promise<Kind[]> {
+    const lists = await pLimit(8).map(await this.groupVersions(), async (apiVersion) => {
+      const list = await this.#get<ResourceList>(apiPath(checked(apiVersion))).catch(
+        ignoring('ServerError', 'KindNotServed', 'Forbidden'),
+      );
+      const listable = list?.resources.filter(({ name, verbs }) => !name.includes('/') && verbs?.includes('list'));
+      return listable?.map(({ kind }) => ({ apiVersion, kind })) ?? [];
+    });
+    return [...Map.groupBy(lists.flat(), groupKind).values()].map(([first]) => first as Kind);
   }
 
   /** Every group version that is served now. */

@@ -8,12 +8,20 @@ export type HttpResponse = Readonly<{ status: number; headers: IncomingHttpHeade
 export type Exchange = Readonly<{ response: Promise<HttpResponse>; cancel(reason: Error): void }>;
 
 /** What carries requests to a server. */
-export type Carrier = Readonly<{ busy: boolean; send(request: HttpRequest): Exchange; close(): void }>;
+export type Carrier = Readonly<{
+  busy: boolean;
+  /** Changes with every new connection, which may lead to another server. */
+  identity?: symbol;
+  send(request: HttpRequest): Exchange;
+  retire?(): void;
+  close(): void;
+}>;
 
 /** All that is needed to talk to one API server. */
 export type Endpoint = Readonly<{
   server: string;
   ca?: string | Buffer;
+  /** Read after each call of `headers`, so that a renewed certificate gets a new connection. */
   cert?: string | Buffer;
   key?: string | Buffer;
   serverName?: string;

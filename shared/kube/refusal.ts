@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import { isConfidential } from '../api/object.ts';
-import { isObject, mapStrings, tryParseJson } from '../support/json.ts';
+import { isObject, mapStrings, tryParseJson, valueAt } from '../support/json.ts';
+import { redactor } from '../support/redact.ts';
 import { truncate } from '../support/text.ts';
 import { type Failure, KubeError } from './errors.ts';
 
@@ -92,18 +93,16 @@ function classify(code: number, status: Status | undefined, asked: Asked): Failu
 const SHORTEST_REDACTED = 6;
 
 /** Custom resources can hold credentials too, so no value that we sent is repeated. */
-function redact(text: string, body: unknown): string {
-  const values = new Set<string>();
+function redact(text: string, { body, resource, namespace = '', name = '' }: Asked, fields: readonly string[]): string {
+  const values: string[] = [];
   const content = isObject(body) ? { ...body, apiVersion: null, kind: null, metadata: null } : body;
   mapStrings(content, (value) => {
-    if (value.length < SHORTEST_REDACTED) return value;
-    for (const form of [value, JSON.stringify(value).slice(1, -1), Buffer.from(value).toString('base64')])
-      values.add(form);
+    if (value.length >= SHORTEST_REDACTED)
+      values.push(value, JSON.stringify(value).slice(1, -1), Buffer.from(value).toString('base64'));
     return value;
   });
-  return [...values]
-    .sort((a, b) => b.length - a.length)
-    .reduce((rest, value) => rest.replaceAll(value, '[hidden]'), text);
+  const own = [valueAt(body, 'kind'), valueAt(body, 'metadata', 'name')].map((part) => String(part ?? ''));
+  return redactor(values, [resource, namespace, name, ...own, ...fields])(text);
 }
 
 /** A server or webhook can repeat a Secret's values in any encoding, so its message about a Secret is never shown. */
@@ -125,7 +124,7 @@ function explain(failure: Failure, code: number, status: Status | undefined, ask
   const reads = ['get', 'list', 'watch'].includes(asked.verb);
   const confidential = asked.resource === 'secrets' || (isObject(asked.body) && isConfidential(asked.body));
   if (confidential && !reads) return withheld(failure, code, status, fields);
-  return truncate(redact(status.message, asked.body), 500);
+  return truncate(redact(truncate(status.message, 20_000), asked, fields), 500);
 }
 
 export function describeAsked({ verb, resource, namespace, name }: Asked, target: string | undefined): string {

@@ -14,6 +14,7 @@ const WINDOW_BYTES = 1 << 20;
 
 /** The connections to one API server: one HTTP/2 session where it can, else kept-alive HTTP/1.1 sockets. */
 export class Transport {
+  identity = Symbol();
   readonly #endpoint: Endpoint;
   readonly #url: URL;
   readonly #sessions = new Set<Session>();
@@ -78,6 +79,17 @@ export class Transport {
     this.#opening = undefined;
   }
 
+  /** Lets the requests under way finish, but sends no more on their connections. */
+  retire(): void {
+    for (const { client } of this.#sessions) client.close();
+    this.#agent = undefined;
+  }
+
+  #connect(protocols: string[]): Promise<net.Socket> {
+    this.identity = Symbol();
+    return openSocket(this.#endpoint, protocols);
+  }
+
   /** Calls `use` in the same tick in which a free stream is found, so that no one else takes it. */
   async #whenConnected(use: (session?: Session) => void): Promise<void> {
     for (let attempt = 0; attempt < 20; attempt++) {
@@ -100,7 +112,7 @@ export class Transport {
   }
 
   async #open(): Promise<void> {
-    const socket = await openSocket(this.#endpoint, ['h2', 'http/1.1']);
+    const socket = await this.#connect(['h2', 'http/1.1']);
     if ((socket as TLSSocket).alpnProtocol !== 'h2') {
       socket.destroy();
       this.#agent ??= this.#http1Agent();
@@ -123,7 +135,7 @@ export class Transport {
     const agent = new http.Agent({ keepAlive: true, maxFreeSockets: 16, timeout: 4000 });
     agent.createConnection = (_options, connected) => {
       const done = connected as (error: Error | null, socket?: net.Socket) => void;
-      openSocket(this.#endpoint, ['http/1.1']).then((socket) => done(null, socket), done);
+      this.#connect(['http/1.1']).then((socket) => done(null, socket), done);
       return undefined;
     };
     return agent;

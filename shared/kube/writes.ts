@@ -1,11 +1,13 @@
 import { type KubeObject, type ObjectMeta, refOf } from '../api/object.ts';
-import { withoutStringData } from '../manifests/string-data.ts';
+import { normalised } from '../manifests/normalise.ts';
 import { isObject, type JsonObject, sameJson } from '../support/json.ts';
 import type { Cluster } from './cluster.ts';
 import { ignoring } from './errors.ts';
 
 /** The object that the caller saw and found to be its own. */
 export type Precondition = Pick<ObjectMeta, 'uid' | 'resourceVersion'>;
+
+export type ApplyOptions = Readonly<{ dryRun?: boolean; keepNulls?: boolean }>;
 
 /** No object has this version, so an apply that names it can only create. */
 const CREATE_ONLY: Precondition = { resourceVersion: '1' };
@@ -18,11 +20,11 @@ export function applyObject(
   cluster: Cluster,
   object: KubeObject,
   seen: Precondition | undefined,
-  { dryRun = false } = {},
+  { dryRun = false, keepNulls = false }: ApplyOptions = {},
 ): Promise<KubeObject> {
   const { uid, resourceVersion } = seen ?? CREATE_ONLY;
   const metadata = { ...object.metadata, uid, resourceVersion };
-  return cluster.apply({ ...withoutStringData(object), metadata }, { dryRun });
+  return cluster.apply(normalised({ ...object, metadata }, { keepNulls }), { dryRun });
 }
 
 type DeleteOptions = Readonly<{
@@ -58,7 +60,7 @@ export async function deleteForReplacement(
 /** Throws unless the server would create this object once its name is free. */
 export async function validateReplacement(cluster: Cluster, replacement: KubeObject): Promise<void> {
   // Validation and admission come before the name check, so "already exists" means that the replacement is acceptable.
-  await cluster.create(replacement, { dryRun: true }).catch(ignoring('AlreadyExists'));
+  await cluster.create(normalised(replacement), { dryRun: true }).catch(ignoring('AlreadyExists'));
 }
 
 /** Replaces the given top-level and metadata fields, only if one differs, and only over the version that was read. */

@@ -1,16 +1,18 @@
 import { FIELD_MANAGER } from '../api/names.ts';
 import type { KubeObject, ManagedFields } from '../api/object.ts';
-import { isObject, type JsonObject, pointerPath, sameJson, valueAt } from '../support/json.ts';
+import { isObject, type JsonObject, sameJson, valueAt } from '../support/json.ts';
 
-// A field set, as in managedFields: "f:name" is a field, "k:{…}" a list item by its keys, "v:…" one by its value, and
-// "." the node itself.
-type FieldSet = JsonObject;
+/**
+ * As in managedFields: "f:name" is a field, "k:{…}" a list item by its keys, "v:…" one by its value, and "." the node
+ * itself.
+ */
+export type FieldSet = JsonObject;
 
-function isOurs({ manager, operation, subresource }: ManagedFields): boolean {
+export function isOurs({ manager, operation, subresource }: ManagedFields): boolean {
   return manager === FIELD_MANAGER && operation === 'Apply' && !subresource;
 }
 
-function ourFieldSet(object: KubeObject): FieldSet | undefined {
+export function ourFieldSet(object: KubeObject): FieldSet | undefined {
   return object.metadata.managedFields?.find(isOurs)?.fieldsV1;
 }
 
@@ -23,8 +25,22 @@ export function ownedFields(object: KubeObject): unknown {
   return fields && extract(object, fields);
 }
 
+export function childrenOf(fields: FieldSet | undefined): [string, FieldSet][] {
+  return Object.entries(fields ?? {}).filter(([name]) => name !== '.') as [string, FieldSet][];
+}
+
+/** Returns a function that gives the name under which a list's field set holds an item. */
+export function itemNamer(fields: FieldSet | undefined): (item: unknown, index: number) => string | undefined {
+  const selectors = childrenOf(fields).map(([name]) => ({ name, desired: JSON.parse(name.slice(2)) }));
+  return (item, index) =>
+    selectors.find(({ name, desired }) => {
+      if (name[0] === 'k') return Object.entries(desired).every(([key, part]) => sameJson(valueAt(item, key), part));
+      return name[0] === 'i' ? desired === index : sameJson(item, desired);
+    })?.name;
+}
+
 function extract(value: unknown, fields: FieldSet): unknown {
-  const children = Object.entries(fields).filter(([name]) => name !== '.') as [string, FieldSet][];
+  const children = childrenOf(fields);
   if (children.length === 0) return value;
   if (!Array.isArray(value)) {
     const present = children.filter(([name]) => valueAt(value, name.slice(2)) !== undefined);
@@ -32,14 +48,43 @@ function extract(value: unknown, fields: FieldSet): unknown {
       present.map(([name, inner]) => [name.slice(2), extract(valueAt(value, name.slice(2)), inner)]),
     );
   }
-  const selectors = children.map(([name, inner]) => ({ by: name[0], desired: JSON.parse(name.slice(2)), inner }));
+  const nameOf = itemNamer(fields);
   return value.flatMap((item, index) => {
-    const selector = selectors.find(({ by, desired }) => {
-      if (by === 'k') return Object.entries(desired).every(([key, part]) => sameJson(valueAt(item, key), part));
-      return by === 'i' ? desired === index : sameJson(item, desired);
-    });
-    return selector ? [extract(item, selector.inner)] : [];
+    const name = nameOf(item, index);
+    return name ? [extract(item, fields[name] as FieldSet)] : [];
   });
+}
+
+export function union(sets: readonly (FieldSet | undefined)[]): FieldSet {
+  const byName = Map.groupBy(
+    sets.flatMap((fields) => Object.entries(fields ?? {})),
+    ([name]) => name,
+  );
+  return Object.fromEntries([...byName].map(([name, all]) => [name, union(all.map(([, inner]) => inner as FieldSet))]));
+}
+
+/** The fields of all managers together. Its list items show by which keys the server merges each list. */
+export function allFields({ metadata }: KubeObject): FieldSet {
+  return union((metadata.managedFields ?? []).map(({ fieldsV1 }) => fieldsV1));
+}
+
+/** The object's managedFields, with these fields added to ours and taken from the other managers. */
+export function withClaimed(object: KubeObject, claimed: FieldSet): ManagedFields[] {
+  const {
+    apiVersion,
+    metadata: { managedFields = [] },
+  } = object;
+  const others = managedFields
+    .filter((entry) => !isOurs(entry))
+    .map((entry) => (entry.subresource ? entry : { ...entry, fieldsV1: subtract(entry.fieldsV1 ?? {}, claimed) }))
+    .filter(({ fieldsV1 = {} }) => Object.keys(fieldsV1).length > 0);
+  const own = managedFields.find(isOurs) ?? {
+    manager: FIELD_MANAGER,
+    operation: 'Apply',
+    fieldsType: 'FieldsV1',
+    apiVersion,
+  };
+  return [{ ...own, fieldsV1: union([own.fieldsV1, claimed]) }, ...others];
 }
 
 /**
@@ -48,14 +93,9 @@ function extract(value: unknown, fields: FieldSet): unknown {
  */
 export function soleOwnership(object: KubeObject): ManagedFields[] | undefined {
   const ours = ourFieldSet(object);
-  const entries = object.metadata.managedFields ?? [];
-  if (!ours) return undefined;
-  const taken = entries
-    .map((entry) =>
-      isOurs(entry) || entry.subresource ? entry : { ...entry, fieldsV1: subtract(entry.fieldsV1 ?? {}, ours) },
-    )
-    .filter((entry) => Object.keys(entry.fieldsV1 ?? {}).length > 0);
-  return sameJson(taken, entries) ? undefined : taken;
+  const taken = ours && withClaimed(object, ours);
+  const others = (entries: ManagedFields[] = []): ManagedFields[] => entries.filter((entry) => !isOurs(entry));
+  return taken && !sameJson(others(taken), others(object.metadata.managedFields)) ? taken : undefined;
 }
 
 function subtract(theirs: FieldSet, ours: FieldSet): FieldSet {
@@ -63,7 +103,7 @@ function subtract(theirs: FieldSet, ours: FieldSet): FieldSet {
     const mine = ours[name];
     if (!isObject(mine) || !isObject(inner)) return [[name, inner]];
     // If the other manager kept defaulted fields of our list item, part of the item would survive its removal.
-    const rest = name.startsWith('k:') ? {} : subtract(inner, mine);
+    const rest = name.startsWith('k:') || sameJson(mine, WHOLE) ? {} : subtract(inner, mine);
     return Object.keys(rest).length > 0 ? [[name, rest]] : [];
   });
   return Object.fromEntries(kept);
@@ -77,48 +117,10 @@ export function lastRival(object: KubeObject): string | undefined {
   return rivals.toSorted((a, b) => (a.time ?? '').localeCompare(b.time ?? '')).at(-1)?.manager;
 }
 
-/** `value` with the fields at these JSON pointers as they are in `from`, or dropped where `from` has none. */
-export function carryOver<T>(value: T, pointers: readonly string[], from: unknown): T {
-  return pointers.map(pointerPath).reduce<unknown>((result, path) => carry(result, path, from), value) as T;
-}
+const WHOLE: FieldSet = { '.': {} };
 
-function carry(value: unknown, [step, ...rest]: readonly string[], from: unknown): unknown {
-  if (step === undefined) return from;
-  if (Array.isArray(value)) {
-    const next = value.map((item, index) => {
-      if (step !== '*' && step !== String(index)) return item;
-      const name = valueAt(item, 'name');
-      const items = Array.isArray(from) ? from : [];
-      return carry(
-        item,
-        rest,
-        name === undefined ? items[index] : items.find((other) => valueAt(other, 'name') === name),
-      );
-    });
-    return next.filter((item) => item !== undefined);
-  }
-  if (!isObject(value)) return value;
-  const next = Object.entries(value).map(([key, item]) => [
-    key,
-    step === '*' || step === key ? carry(item, rest, valueAt(from, key)) : item,
-  ]);
-  return Object.fromEntries(next.filter(([, item]) => item !== undefined));
-}
-
-/** Whether applying `desired` would leave `live` as it is. `live` may have more fields, but no more data keys. */
-export function hasSameContent(desired: KubeObject, live: KubeObject): boolean {
-  const { metadata: _metadata, status: _status, ...content } = desired;
-  return (
-    isWithin(content, live) &&
-    ['data', 'binaryData'].every((field) => sameJson(desired[field] ?? {}, live[field] ?? {}))
-  );
-}
-
-function isWithin(part: unknown, whole: unknown): boolean {
-  if (Array.isArray(part)) {
-    const items = Array.isArray(whole) ? whole : [];
-    return part.length === items.length && part.every((item, index) => isWithin(item, items[index]));
-  }
-  if (isObject(part)) return Object.entries(part).every(([key, item]) => isWithin(item, valueAt(whole, key)));
-  return sameJson(part, whole);
+/** The field set of a value with all that is in it. A list is not spelled out, since only the server knows its keys. */
+export function fieldsOf(value: unknown): FieldSet {
+  if (!isObject(value)) return WHOLE;
+  return { ...WHOLE, ...Object.fromEntries(Object.entries(value).map(([key, item]) => [`f:${key}`, fieldsOf(item)])) };
 }

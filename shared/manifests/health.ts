@@ -34,7 +34,9 @@ function rollingOut(
   object: KubeObject,
   pods: { desired: number; updated: number; available: number; total: number },
 ): Assessment {
-  const available = pods.available > 0;
+  // A DaemonSet says how many pods it needs only once its controller has seen it.
+  const needsNone = pods.desired === 0 && (object.kind !== 'DaemonSet' || count(object, 'observedGeneration') > 0);
+  const available = pods.available > 0 || needsNone;
   if (isUnobserved(object)) return progressing('its controller has not seen the change yet', available);
   if (condition(object, 'Progressing', 'False')) return failed('its progress deadline was exceeded', available);
   if (pods.updated < pods.desired) return progressing(`${pods.updated} of ${pods.desired} pods are updated`, available);
@@ -68,6 +70,7 @@ function daemonSet(object: KubeObject): Assessment {
 function job(object: KubeObject): Assessment {
   const failure = condition(object, 'Failed', 'True');
   if (failure) return failed(failure);
+  if (valueAt(object, 'spec', 'suspend') === true) return HEALTHY;
   return condition(object, 'Complete', 'True') ? HEALTHY : progressing('it has not completed', true);
 }
 

@@ -2,6 +2,7 @@ import { manifestFault } from '../api/manifest-fault.ts';
 import type { KubeObject } from '../api/object.ts';
 import { InputError } from '../support/errors.ts';
 import { isObject, type JsonObject, valueAt } from '../support/json.ts';
+import { runAtOnce, runInTurns, type Steps } from '../support/steps.ts';
 import { readLocatedDocuments } from './yaml/read.ts';
 
 /**
@@ -11,7 +12,16 @@ import { readLocatedDocuments } from './yaml/read.ts';
  * @throws An InputError with the name, the line and the cause. It never quotes the input.
  */
 export function readManifests(input: string | Uint8Array, name: string): KubeObject[] {
-  return readLocatedDocuments(input, name).flatMap(({ value, where }) => objectsIn(value, where));
+  return runAtOnce(objectsOf(input, name));
+}
+
+/** The same for a handler, where a large input must not hold up other keys. */
+export function readManifestsInTurns(input: string | Uint8Array, name: string): Promise<KubeObject[]> {
+  return runInTurns(objectsOf(input, name));
+}
+
+function* objectsOf(input: string | Uint8Array, name: string): Steps<KubeObject[]> {
+  return (yield* readLocatedDocuments(input, name)).flatMap(({ value, where }) => objectsIn(value, where));
 }
 
 function objectsIn(value: unknown, where: () => string): KubeObject[] {

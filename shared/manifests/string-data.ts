@@ -5,6 +5,7 @@ import { isObject } from '../support/json.ts';
 export function withoutStringData(object: KubeObject): KubeObject {
   const { stringData, ...rest } = object;
   if (groupKind(object) !== 'Secret' || !isObject(stringData)) return object;
-  const encoded = Object.entries(stringData).map(([key, text]) => [key, Buffer.from(String(text)).toString('base64')]);
+  const given = Object.entries(stringData).filter(([, text]) => text !== null);
+  const encoded = given.map(([key, text]) => [key, Buffer.from(String(text)).toString('base64')]);
   return { ...rest, data: { ...(object.data as object), ...Object.fromEntries(encoded) } };
 }

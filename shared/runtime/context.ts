@@ -43,8 +43,11 @@ export type Context = Omit<Services, 'fleet'> &
   }>;
 
 /** Holds what a warm process may keep. Call the result once for each batch. */
-export function createContextFactory(services: Services): (deadline: number, signal?: AbortSignal) => Context {
-  const installation = cached(60_000, () => ensureInstallation(services.hub));
+export function createContextFactory(
+  services: Services,
+  minuteSeconds = 60,
+): (deadline: number, signal?: AbortSignal) => Context {
+  const installation = cached(minuteSeconds * 1000, () => ensureInstallation(services.hub));
   const ownWrites = new OwnWrites();
   return (deadline, signal) => {
     const { hub, fleet } = signal ? clientsEndingWith(signal, services) : services;

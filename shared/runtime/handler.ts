@@ -12,12 +12,12 @@ export type Reconciler = (
   invocation: Pick<LambdaContext, 'getRemainingTimeInMillis'>,
 ) => Promise<SQSBatchResponse>;
 
-export type HandlerOptions = Readonly<{ registry: Registry; firstWaitSeconds?: number }>;
+export type HandlerOptions = Readonly<{ registry: Registry; firstWaitSeconds?: number; minuteSeconds?: number }>;
 
 /** The handler of the work queue. */
 export function createHandler(services: Services, options: HandlerOptions): Reconciler {
   const { registry, firstWaitSeconds = FIRST_WAIT_SECONDS } = options;
-  const newContext = createContextFactory(services);
+  const newContext = createContextFactory(services, options.minuteSeconds);
   return (event, invocation) => {
     const remaining = invocation.getRemainingTimeInMillis();
     const outOfTime = new AbortController();

@@ -1,26 +1,18 @@
 import type { KubeObject } from '../api/object.ts';
 import { readDocuments } from '../manifests/yaml/read.ts';
 import { isObject, mapStrings } from '../support/json.ts';
-
-/** Shorter values are hidden only where they are a whole word, or little of any message would be left. */
-const SHORTEST_INSIDE_WORDS = 6;
+import { redactor } from '../support/redact.ts';
 
 /** Returns a function that hides, in a hook's own words, the values of the Secrets that it was given. */
-export function secretHider(objects: readonly KubeObject[]): (text: string) => string {
+export function secretHider(
+  objects: readonly KubeObject[],
+  publicNames: readonly string[] = [],
+): (text: string) => string {
   const forms = objects
     .flatMap(({ kind, data }) => (kind === 'Secret' && isObject(data) ? Object.values(data) : []))
     .flatMap((encoded) => [String(encoded), ...partsOf(Buffer.from(String(encoded), 'base64').toString())]);
-  const longestFirst = [...new Set(forms)].filter(Boolean).sort((a, b) => b.length - a.length);
-  return (text) => {
-    const hidden = new Uint8Array(text.length);
-    for (const form of longestFirst) {
-      for (let at = text.indexOf(form); at >= 0; at = text.indexOf(form, at + 1)) {
-        const inWord = /\w/.test(`${text[at - 1] ?? ''}${text[at + form.length] ?? ''}`);
-        if (form.length >= SHORTEST_INSIDE_WORDS || !inWord) hidden.fill(1, at, at + form.length);
-      }
-    }
-    return text.replace(/./gs, (unit, at) => (hidden[at] ? (hidden[at - 1] ? '' : '[hidden]') : unit));
-  };
+  const names = objects.flatMap(({ metadata: { name, namespace = '' } }) => [name, namespace]);
+  return redactor(forms, [...names, ...publicNames]);
 }
 
 /** A Secret often holds a whole file, and a hook would quote one setting from it. */

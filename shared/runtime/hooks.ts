@@ -50,7 +50,7 @@ export class Hooks {
   /** Throws a ProblemError, which is safe to show, if the hook fails, times out or breaks the contract. */
   async call<A extends HookAction>(name: string, action: A, request: Unversioned<A>): Promise<HookAnswer<A>> {
     const output = await this.#invoke(name, JSON.stringify({ version: HOOK_VERSION, action, ...request }));
-    const reply = await withoutSecrets(replyIn(output, name, action), Object.values(request.objects));
+    const reply = await withoutSecrets(replyIn(output, name, action), request);
     if (reply.result !== 'Failed') return reply as HookAnswer<A>;
     const problem = reply.permanent ? stalled : waiting;
     throw new ProblemError(problem(reply.reason, `hook ${name} failed: ${truncate(reply.message, 800)}`));
@@ -116,9 +116,13 @@ function describeIssue(issue: z.core.$ZodIssue): string {
 }
 
 /** Hides Secret inputs in every part of a reply that is shown in a status. */
-async function withoutSecrets(reply: AnyReply, inputs: readonly KubeObject[]): Promise<AnyReply> {
+async function withoutSecrets(
+  reply: AnyReply,
+  { objects, policy, target }: Pick<HookRequest, 'objects' | 'policy' | 'target'>,
+): Promise<AnyReply> {
+  const inputs = Object.values(objects);
   if (!inputs.some(({ kind }) => kind === 'Secret')) return reply;
-  const hide = (await import('./hook-secrets.ts')).secretHider(inputs);
+  const hide = (await import('./hook-secrets.ts')).secretHider(inputs, [policy, target.name]);
   const word = (text: string): string => (hide(text) === text ? text : 'Hidden');
   const clean = <T extends { reason: string; message: string }>(said: T): T => ({
     ...said,

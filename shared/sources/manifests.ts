@@ -1,7 +1,7 @@
 import type { AddonResource } from '../api/addon.ts';
 import { asConfidential, describeRef, type KubeObject, refOf } from '../api/object.ts';
 import { ProblemError, waiting } from '../api/outcome.ts';
-import { readManifests } from '../manifests/read.ts';
+import { readManifestsInTurns } from '../manifests/read.ts';
 import { InputError } from '../support/errors.ts';
 import { cloneJson, valueAt } from '../support/json.ts';
 import { listSome } from '../support/text.ts';
@@ -20,7 +20,7 @@ export async function manifestObjects(
   const templates = await renderContext.context.once(`addon-manifests/${uid}/${generation}/${index}`, async () =>
     resource.configMap
       ? fromConfigMap(resource.configMap, renderContext)
-      : readManifests(resource.manifests ?? '', 'manifests'),
+      : readManifestsInTurns(resource.manifests ?? '', 'manifests'),
   );
   return templates.map((template) =>
     resource.substitute === false ? cloneJson(template) : filledIn(template, renderContext.variables),
@@ -42,9 +42,12 @@ async function fromConfigMap(
   const absent = source.keys?.filter((key) => !present.includes(key)) ?? [];
   if (absent.length > 0) throw missing(`has no key ${listSome(absent)}`);
   if (present.length === 0) throw missing('holds no text');
-  return (source.keys ?? present).flatMap((key) =>
-    readManifests(String(valueAt(configMap, 'data', key)), `key ${key} of ${describeRef(ref)}`),
-  );
+  const objects: KubeObject[][] = [];
+  for (const key of source.keys ?? present)
+    objects.push(
+      await readManifestsInTurns(String(valueAt(configMap, 'data', key)), `key ${key} of ${describeRef(ref)}`),
+    );
+  return objects.flat();
 }
 
 /** Fills in an object, or a patch for one. */

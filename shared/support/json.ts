@@ -91,3 +91,12 @@ export function mergePatch(base: unknown, patch: unknown): unknown {
   }
   return Object.fromEntries(merged);
 }
+
+/** A merge patch that sets all of `now`, and removes what only `earlier` has. */
+export function patchFrom(earlier: unknown, now: unknown): unknown {
+  if (!isObject(earlier) || !isObject(now)) return now;
+  return Object.fromEntries([
+    ...Object.keys(earlier).map((key) => [key, null]),
+    ...Object.entries(now).map(([key, value]) => [key, patchFrom(valueAt(earlier, key), value)]),
+  ]);
+}

@@ -1,6 +1,5 @@
-import { MARK_KEYS } from '../api/marks.ts';
-import { LAST_APPLIED_ANNOTATION } from '../api/names.ts';
 import { groupOf, isConfidential, type KubeObject } from '../api/object.ts';
+import { comparable } from '../manifests/compare.ts';
 import { isObject, sameJson, valueAt } from '../support/json.ts';
 
 /** `from` and `to` are left out where the values are hidden. */
@@ -11,14 +10,6 @@ export type FieldChange = Readonly<{
   to?: unknown;
   hidden?: true;
 }>;
-
-const BOOKKEEPING = new Set([...MARK_KEYS, LAST_APPLIED_ANNOTATION]);
-
-function comparable({ metadata: { labels, annotations }, status: _status, ...content }: KubeObject): object {
-  const own = (entries = {}): object =>
-    Object.fromEntries(Object.entries(entries).filter(([key]) => !BOOKKEEPING.has(key)));
-  return { metadata: { labels: own(labels), annotations: own(annotations) }, ...content };
-}
 
 function pathTo(parent: string, key: string, inList: boolean): string {
   if (inList) return `${parent}[${key}]`;

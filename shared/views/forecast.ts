@@ -5,6 +5,7 @@ import type { Policy } from '../api/policy.ts';
 import type { AnyPolicyKind } from '../controllers/index.ts';
 import { type KeyState, preview } from '../delivery/copies/converge.ts';
 import type { Result } from '../delivery/copies/execute.ts';
+import { HANDING_OVER } from '../delivery/copies/hand-over.ts';
 import { stageOf } from '../delivery/copies/plan.ts';
 import { entryId, readDeliveries } from '../delivery/inventory/deliveries.ts';
 import { removalOf } from '../delivery/inventory/summary.ts';
@@ -60,7 +61,7 @@ type KeyPreview = Readonly<{ key: string; results: readonly Held[]; blocked: rea
 type AnyPolicy = Policy<DeliveringSpec>;
 
 const KEYS_AT_ONCE = 4;
-const STRANGERS = ['AlreadyExists', 'OwnedElsewhere'];
+const STRANGERS = ['AlreadyExists', 'OwnedElsewhere', 'Released'];
 
 /** A closed stage gets no request at all, so what it would get is asked as if there were no stages. */
 async function previewAllStages(keyState: KeyState, context: Context): Promise<Omit<KeyPreview, 'key'>> {
@@ -111,6 +112,7 @@ function withoutUnchangedContent(result: Held): Held {
 function actionOf(result: Held, showValues: boolean): Prediction | undefined {
   const { step, entry, problem, removed } = result;
   if (result.unchanged) return { action: 'unchanged' };
+  if (problem?.reason === HANDING_OVER) return { action: 'keep', message: problem.message };
   if (problem) return ofProblem(problem);
   if (step.action === 'apply') return ofApplied(result, showValues);
   if (step.action === 'leave') return undefined;
@@ -119,13 +121,13 @@ function actionOf(result: Held, showValues: boolean): Prediction | undefined {
 }
 
 /** The keys whose removals the brake would hold, by the rule of the policy's own pass. */
-function brakedKeys(policy: AnyPolicy, previews: readonly KeyPreview[], counted: boolean): Set<string> {
+function brakedKeys(policy: AnyPolicy, previews: readonly KeyPreview[], counted: boolean, now: number): Set<string> {
   const asking = previews.flatMap(({ key, results }) => {
     const entries = results.flatMap(({ entry }) => entry ?? []);
     const removal = removalOf({ key, places: entries });
     return removal ? [{ key, removal }] : [];
   });
-  const permits = new Set(decideRemovals(policy, asking, counted).permits);
+  const permits = new Set(decideRemovals(policy, asking, counted, now).permits);
   return new Set(asking.filter(({ removal }) => !permits.has(removal.token)).map(({ key }) => key));
 }
 
@@ -183,7 +185,7 @@ export async function forecast(
   const stored = await Array.fromAsync(readDeliveries(context.hub, policyId(policy)));
   const deliveries = new Map(stored.map((delivery) => [delivery.spec.key, delivery]));
   const { keys, problems, lacking } = await kind.desiredKeys(scope, context);
-  const shared = { policy, spec: policy.spec, permits: policy.status?.permits ?? [], plan: planOf(scope, kind) };
+  const shared = { kind, policy, spec: policy.spec, permits: policy.status?.permits ?? [], plan: planOf(scope, kind) };
   const check = trustInventory ? undefined : [...targets.keys()];
 
   const everyKey = [...new Set([...keys.keys(), ...deliveries.keys()])].sort();
@@ -200,7 +202,7 @@ export async function forecast(
       return { key, results: [], blocked: [problemOf(error)] };
     }
   });
-  const braked = brakedKeys(policy, previews, problems.length === 0);
+  const braked = brakedKeys(policy, previews, problems.length === 0, context.now());
   const results = predictions(policy, previews, { braked, suspended: kind.suspended(policy.spec), showValues });
   const served = servedTargets(scope).map(({ metadata }) => metadata.name);
   const warnings = [...(lacking ? [{ reason: lacking.reason, message: lacking.message }] : []), ...emptyChoices(scope)];

@@ -22,6 +22,8 @@ export type StreamHandler = Readonly<{
   event(object: KubeObject, type: 'ADDED' | 'MODIFIED' | 'DELETED'): void;
   /** Reading pauses until this resolves. */
   room?(signal: AbortSignal): Promise<void>;
+  /** Asked when a watch opens on a new connection. False if the address now leads to another cluster. */
+  isSameCluster?(cluster: Cluster): Promise<boolean>;
   /** The stream broke after working, or works again (`error` is then undefined). */
   changed?(error?: unknown): void;
 }>;
@@ -41,6 +43,9 @@ export class Stream {
   #attempt = new AbortController();
   #stopped = false;
   #failures = 0;
+  /** The connections on which the last list was made, and on which the history was last checked. */
+  #listedOn: symbol | undefined;
+  #checkedOn: symbol | undefined;
 
   constructor(query: Query, handler: StreamHandler, options: StreamOptions, resourceVersion?: string) {
     this.#query = query;
@@ -90,6 +95,21 @@ export class Stream {
     }
   }
 
+  /** A server accepts a resourceVersion from another cluster, or from before its etcd was restored, and reports nothing. */
+  async #checkHistory(cluster: Cluster, from: string, signal: AbortSignal): Promise<void> {
+    const { identity } = cluster.connection;
+    if (identity === this.#checkedOn) return;
+    try {
+      const same = (await this.#handler.isSameCluster?.(cluster)) ?? true;
+      const query = { ...this.#query, metadataOnly: true };
+      const page = identity === this.#listedOn ? undefined : (await cluster.pages(query, 1).next()).value;
+      if (same && !(Number(page?.resourceVersion) < Number(from))) this.#checkedOn = identity;
+      else if (!signal.aborted) this.relist();
+    } catch {
+      // The next watch asks again.
+    }
+  }
+
   async #list(cluster: Cluster, signal: AbortSignal): Promise<void> {
     const wantsItems = this.#handler.wantsItems?.() ?? true;
     this.#handler.beginList?.();
@@ -104,6 +124,7 @@ export class Stream {
     if (signal.aborted) return;
     this.#handler.endList?.();
     this.resourceVersion = listed;
+    this.#listedOn = cluster.connection.identity;
     this.#options.metrics.record('WatchLists', 1);
   }
 
@@ -116,6 +137,7 @@ export class Stream {
     const onOpen = (): void => {
       if (this.#failures > 0) this.#handler.changed?.();
       this.#failures = 0;
+      void this.#checkHistory(cluster, resourceVersion, signal);
     };
     const options = { resourceVersion, timeoutSeconds, silenceMs, signal, onOpen };
     for await (const { type, object } of cluster.watch(this.#query, options)) {

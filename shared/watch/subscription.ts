@@ -2,6 +2,7 @@ import { conditionOf } from '../api/conditions.ts';
 import { groupKind, type KubeObject } from '../api/object.ts';
 import { targetMessage } from '../api/target.ts';
 import type { Fleet } from '../fleet/fleet.ts';
+import { clusterIdOf } from '../fleet/installation.ts';
 import type { Cluster } from '../kube/cluster.ts';
 import { failedWith } from '../kube/errors.ts';
 import { messageOf } from '../support/errors.ts';
@@ -86,6 +87,13 @@ export class Subscription implements StreamHandler {
   async cluster(): Promise<Cluster> {
     const { target } = this.#watches[0];
     return target ? this.#options.fleet.probedCluster(target) : this.#options.hub;
+  }
+
+  /** The Target's probe then records the new identity, which makes every policy deliver again. */
+  async isSameCluster(cluster: Cluster): Promise<boolean> {
+    if (!cluster.target || (await clusterIdOf(cluster)) === this.clusterId) return true;
+    this.changed();
+    return false;
   }
 
   wantsItems(): boolean {

@@ -29,7 +29,7 @@ export class WatchSet {
   readonly #options: Options;
   readonly #kinds = new Map<string, ConfiguredKind>();
   readonly #subscriptions = new Map<string, Subscription>();
-  readonly #configuration: Configuration;
+  #configuration: Configuration;
   #state: 'starting' | 'running' | 'stopped' = 'starting';
   #deriving: NodeJS.Timeout | undefined;
 
@@ -56,6 +56,13 @@ export class WatchSet {
       return position ? [[id, position] as const] : [];
     });
     return Object.fromEntries(known);
+  }
+
+  /** A hub that replaces another may take over its id, and the watches on copies select by that. */
+  useInstallation(installationId: string): void {
+    if (installationId === this.#configuration.installationId) return;
+    this.#configuration = { ...this.#configuration, installationId };
+    this.#deriveSoon();
   }
 
   resync(): void {

@@ -106,6 +106,13 @@ export async function startWatcher(options: WatcherOptions): Promise<Watcher> {
   }
   let lastMinuteSerial = 0;
 
+  /** Handlers keep the id for a minute. The watches change a minute late, so that their lists reach none with the old one. */
+  async function followInstallation(): Promise<void> {
+    watches.useInstallation(installationId);
+    installationId = (await ensureInstallation(hub)).id;
+  }
+  let installationId = installation.id;
+
   async function runOut(deadline: number): Promise<void> {
     if (!(await pause(Math.max(0, deadline - Date.now()), stopping.signal))) return;
     await waitAtMost(2000, watches.ended());
@@ -115,6 +122,7 @@ export async function startWatcher(options: WatcherOptions): Promise<Watcher> {
 
   async function run(): Promise<void> {
     void every(timing.minuteSeconds, minute);
+    void every(timing.minuteSeconds, followInstallation);
     void every(Math.min(timing.resyncSeconds / 10, 10), () => watches.resyncDue(timing.resyncSeconds * 1000));
     const saving = every(timing.checkpointSeconds, () => save(stopping.signal));
     if (until) void runOut(until);

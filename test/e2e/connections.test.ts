@@ -1,13 +1,19 @@
+import { execFileSync } from 'node:child_process';
 import { once } from 'node:events';
+import { readFileSync } from 'node:fs';
 import http from 'node:http';
 import https from 'node:https';
 import { connect } from 'node:net';
+import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
+import { endpointOf, loadKubeconfig } from '../../cli/support/kubeconfig.ts';
 import { addTarget } from '../../infra/kubernetes/targets.ts';
+import { ensureToolchain } from '../../infra/local/setup/toolchain.js';
 import { NAMESPACE } from '../../shared/api/object.ts';
 import { Fleet } from '../../shared/fleet/fleet.ts';
 import { clusterIdOf } from '../../shared/fleet/installation.ts';
 import { endpointFromKubeconfig } from '../../shared/fleet/kubeconfig.ts';
+import { kubeconfigDocument } from '../../shared/fleet/kubeconfig-text.ts';
 import { Cluster } from '../../shared/kube/cluster.ts';
 import { eventually } from '../support/eventually.ts';
 import { useWorld } from '../support/world.ts';
@@ -89,4 +95,44 @@ test('requests to one target share a connection, and connections to many are bou
   }
   expect(proxy.connections.total).toBe(12);
   await eventually(() => expect(proxy.connections.open).toBeLessThanOrEqual(3));
+});
+
+test("an exec plugin's client certificate is renewed once it is no longer accepted", async () => {
+  const { pool } = world;
+  const openssl = join((await ensureToolchain()).bin, 'openssl');
+  const issue = (name) => {
+    const args = [
+      'req',
+      '-x509',
+      '-newkey',
+      'ec',
+      '-pkeyopt',
+      'ec_paramgen_curve:P-256',
+      '-nodes',
+      '-config',
+      '/dev/null',
+    ];
+    const [key, cert] = ['key', 'crt'].map((ending) => join(pool.directory, `${name}.${ending}`));
+    execFileSync(openssl, [...args, '-subj', `/CN=${name}/O=system:masters`, '-keyout', key, '-out', cert], {
+      stdio: 'ignore',
+    });
+    const status = { clientKeyData: readFileSync(key, 'utf8'), clientCertificateData: readFileSync(cert, 'utf8') };
+    return {
+      cert,
+      credential: JSON.stringify({ apiVersion: 'client.authentication.k8s.io/v1', kind: 'ExecCredential', status }),
+    };
+  };
+  const [expired, renewed] = [issue('expired'), issue('renewed')];
+  const server = await pool.add('certificates', { apiServerArgs: [`--client-ca-file=${renewed.cert}`] });
+  const output = await world.file('credential.json', expired.credential);
+  const exec = { apiVersion: 'client.authentication.k8s.io/v1', command: 'cat', args: [output] };
+  const document = kubeconfigDocument({ name: 'exec', server: server.url, caData: btoa(server.ca), exec });
+  const cluster = new Cluster(
+    await endpointOf(await loadKubeconfig({ kubeconfig: await world.file('exec', JSON.stringify(document)) })),
+  );
+  onTestFinished(() => cluster.close());
+
+  await expect(clusterIdOf(cluster)).rejects.toThrow();
+  await world.file('credential.json', renewed.credential);
+  await eventually(() => clusterIdOf(cluster));
 });

@@ -5,7 +5,8 @@ import { CRD, type Kind, type KubeObject, type ObjectRef } from '../../shared/ap
 const KINDS_BY_VERSION = {
   [API_VERSION]: ['Target', 'TargetSource', 'Sync', 'Addon', 'NamespacePolicy', 'VirtualCluster', 'Delivery'],
   'apps/v1': ['Deployment', 'DaemonSet', 'StatefulSet', 'ReplicaSet'],
-  'batch/v1': ['Job'],
+  'admissionregistration.k8s.io/v1': ['ValidatingWebhookConfiguration', 'MutatingWebhookConfiguration'],
+  'batch/v1': ['Job', 'CronJob'],
   'discovery.k8s.io/v1': ['EndpointSlice'],
   'policy/v1': ['PodDisruptionBudget'],
   'networking.k8s.io/v1': ['Ingress', 'IngressClass', 'NetworkPolicy'],

@@ -48,6 +48,8 @@ export interface ClusterProxy extends AsyncDisposable {
   muteWatches(): void;
   /** Ends the open watches cleanly, as the server does on their time-out. */
   closeWatches(): void;
+  /** Leads to another cluster from now on, as a load balancer would: connections end cleanly, and no request fails. */
+  moveTo(cluster: LocalCluster): void;
   close(): Promise<void>;
 }
 
@@ -59,12 +61,15 @@ export async function startProxy(cluster: LocalCluster): Promise<ClusterProxy> {
   const exchanges = new Set<Exchange>();
   const hung = new WeakSet<Exchange>();
   const interceptors = new Set<Interceptor>();
+  const clients = new Set<http2.ServerHttp2Session>();
+  let behind = cluster;
+  let credentials = {};
   let mode: 'pass' | 'cut' | 'hang' = 'pass';
   let session: http2.ClientHttp2Session | undefined;
 
   function upstream(): http2.ClientHttp2Session {
     if (!session || session.closed || session.destroyed) {
-      session = http2.connect(cluster.url, { ca: cluster.ca, maxSessionMemory: SESSION_MEMORY_MB });
+      session = http2.connect(behind.url, { ca: behind.ca, maxSessionMemory: SESSION_MEMORY_MB });
       // Each stream reports the failure to its own client.
       session.on('error', () => {});
     }
@@ -103,6 +108,7 @@ export async function startProxy(cluster: LocalCluster): Promise<ClusterProxy> {
   async function serve(request: Http2ServerRequest, response: Http2ServerResponse): Promise<void> {
     const body = await buffer(request).catch(() => undefined);
     if (!body || request.aborted) return;
+    Object.assign(request.headers, credentials);
     const exchange = new Exchange(request, body, response);
     proxy.requests.push(exchange.record);
     exchanges.add(exchange);
@@ -134,6 +140,7 @@ export async function startProxy(cluster: LocalCluster): Promise<ClusterProxy> {
   const options = { ...cluster.tls, allowHTTP1: true, noDelay: true, maxSessionMemory: SESSION_MEMORY_MB };
   // An interceptor that throws is a bug in the test, and is left to surface as an unhandled rejection.
   const server = http2.createSecureServer(options, serve).on('connection', accept);
+  server.on('session', (client) => clients.add(client.once('close', () => clients.delete(client))));
   await once(server.listen(0, '127.0.0.1'), 'listening');
   const url = `https://127.0.0.1:${(server.address() as AddressInfo).port}`;
   const watches = () => [...exchanges].filter(({ record }) => record.watch && record.status === 200);
@@ -166,6 +173,13 @@ export async function startProxy(cluster: LocalCluster): Promise<ClusterProxy> {
     },
     closeWatches() {
       for (const watch of watches()) watch.end();
+    },
+    moveTo(other) {
+      behind = other;
+      credentials = other.url === cluster.url ? {} : { authorization: `Bearer ${other.token}` };
+      session?.close();
+      for (const client of clients) client.close();
+      proxy.closeWatches();
     },
     close,
     [Symbol.asyncDispose]: close,

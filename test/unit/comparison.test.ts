@@ -1,7 +1,9 @@
 import { describe, expect, test } from 'vitest';
+import { hasSameContent } from '../../shared/manifests/compare.ts';
 import { contentOf } from '../../shared/manifests/content.ts';
-import { carryOver, hasSameContent, lastRival, ownedFields } from '../../shared/manifests/field-sets.ts';
+import { lastRival, ownedFields } from '../../shared/manifests/field-sets.ts';
 import { assessHealth } from '../../shared/manifests/health.ts';
+import { carryOver } from '../../shared/manifests/pointers.ts';
 import { anObject } from '../support/builders.ts';
 
 describe('a live object', () => {
@@ -39,7 +41,8 @@ describe('an ignored field', () => {
   test.each([
     ['takes the live value', { a: 1, b: 1 }, '/a', { a: 2, b: 2 }, { a: 2, b: 1 }],
     ['is dropped when the live object lacks it', { a: 1, b: 1 }, '/a', {}, { b: 1 }],
-    ['is not added when the desired object lacks it', { b: 1 }, '/a', { a: 2 }, { b: 1 }],
+    ['stays when the desired object drops it', { b: 1 }, '/a/c', { a: { c: 2, d: 3 } }, { a: { c: 2 }, b: 1 }],
+    ['goes with its list item', named(['x', 1]), '/list/*/cpu', named(['x', 2], ['y', 3]), named(['x', 2])],
     [
       'in a list follows the item by name',
       named(['x', 1], ['y', 1]),

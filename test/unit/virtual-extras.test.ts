@@ -347,10 +347,12 @@ describe('the init ConfigMap', () => {
     [`[{${REMOTE}}, {${REMOTE}}]`, /release default\/web twice/],
   ])('%s is refused', (text, message) => expect(() => charts(text)).toThrow(message));
 
-  test('manifests that the inventory could not hold are refused', () => {
+  test('manifests that the inventory could not hold are refused', async () => {
     const object = (name: string) => `{apiVersion: v1, kind: Secret, metadata: {name: ${name}}}\n---\n`;
-    expect(() => readObjects({ data: { manifests: `---\n${object('a/b')}` } })).toThrow(/object 1: name/);
-    expect(() => readObjects({ data: { manifests: `---\n${object('a').repeat(501)}` } })).toThrow(/more than 500/);
+    await expect(readObjects({ data: { manifests: `---\n${object('a/b')}` } })).rejects.toThrow(/object 1: name/);
+    await expect(readObjects({ data: { manifests: `---\n${object('a').repeat(501)}` } })).rejects.toThrow(
+      /more than 500/,
+    );
   });
 
   test.each([

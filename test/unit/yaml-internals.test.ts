@@ -2,6 +2,7 @@ import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { Composer, Lexer, parseDocument } from 'yaml';
 import { parseDocumentTree } from '../../shared/manifests/yaml/syntax.ts';
+import { runAtOnce } from '../../shared/support/steps.ts';
 
 const readJson = (path) => JSON.parse(readFileSync(new URL(path, import.meta.url), 'utf8'));
 
@@ -25,9 +26,9 @@ test.each([
   ['a:\n  b: "one\ntwo"\n', { a: { b: 'one two' } }],
 ])('indentation that yaml refuses and kubectl takes is read: %j', (text, value) => {
   expect(parseDocument(text).errors).not.toEqual([]);
-  expect(parseDocumentTree(text)?.toJSON()).toEqual(value);
+  expect(runAtOnce(parseDocumentTree(text))?.toJSON()).toEqual(value);
 });
 
 test('the composer stops at the first error, before it sees the second document', () => {
-  expect(() => parseDocumentTree('a: "\\q"\n...\nb: 1\n')).toThrow(/unknown escape/);
+  expect(() => runAtOnce(parseDocumentTree('a: "\\q"\n...\nb: 1\n'))).toThrow(/unknown escape/);
 });

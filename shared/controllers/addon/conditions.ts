@@ -5,7 +5,7 @@ import { notesOf, type TargetCondition } from './notes.ts';
 export type Cause = Pick<TargetCondition, 'reason' | 'message'>;
 
 /** These reasons end by themselves or were asked for, so they do not make an add-on Degraded. */
-const NO_FAULT = new Set(['Queued', 'Superseded', 'Terminating', UNMANAGED]);
+const NO_FAULT = new Set(['Queued', 'Superseded', 'Terminating', 'HandingOver', 'AwaitingOtherPolicy', UNMANAGED]);
 
 /** Available is false, and the other two are true, exactly when there is a cause. */
 export function addonCondition(

@@ -15,6 +15,7 @@ import { revisionOf } from '../../sources/hub-inputs.ts';
 import { defineController } from '../define-controller.ts';
 import { ADDON_CONTROLLER, ADDON_TARGET_CONTROLLER, addonKey, targetIn } from './key.ts';
 import { isPausedOn } from './management-state.ts';
+import { peersOn } from './peers.ts';
 import { aggregateStatus } from './status.ts';
 import { inputWatches } from './watches.ts';
 
@@ -62,6 +63,8 @@ export const addonKind: PolicyKind<AddonSpec> = {
   desiredKeys: desiredKeysOf,
   // Loaded on first use, with the YAML reader.
   desiredState: async (...given) => (await import('./desired-state.ts')).desiredStateOf(...given),
+  withCurrentKeeps: async (...given) => (await import('./keeps.ts')).withCurrentKeeps(...given),
+  peersOn: (...given) => peersOn(addonKind, ...given),
   afterDelivery,
   aggregateStatus,
   inputWatches,

@@ -3,6 +3,7 @@ import { GROUP } from '../../api/names.ts';
 import { asConfidential, describeRef, groupKind, type KubeObject, type Labels, refOf } from '../../api/object.ts';
 import { labelSelector, selectorQuery } from '../../api/selector.ts';
 import { ownedFields } from '../../manifests/field-sets.ts';
+import { podSpecPath } from '../../manifests/pod-spec.ts';
 import { withoutStringData } from '../../manifests/string-data.ts';
 import type { RenderContext } from '../../sources/render-context.ts';
 import { InputError } from '../../support/errors.ts';
@@ -19,13 +20,7 @@ const MAX_RESTART_ON = 64;
 /** OpenShift's name, so that taking a workload over from its operator adds no second volume. */
 const CA_VOLUME = 'non-standard-root-system-trust-ca-bundle';
 
-const TEMPLATE_PATHS = new Map([
-  ['Deployment.apps', ['spec', 'template']],
-  ['StatefulSet.apps', ['spec', 'template']],
-  ['DaemonSet.apps', ['spec', 'template']],
-  ['Job.batch', ['spec', 'template']],
-  ['CronJob.batch', ['spec', 'jobTemplate', 'spec', 'template']],
-]);
+const WORKLOADS = ['Deployment.apps', 'StatefulSet.apps', 'DaemonSet.apps', 'Job.batch', 'CronJob.batch'];
 
 type Workload = Readonly<{
   object: KubeObject;
@@ -39,7 +34,7 @@ export function coversWorkload(
   { kind, name }: WorkloadOptions,
   ref: { apiVersion: string; kind: string; name: string },
 ): boolean {
-  return TEMPLATE_PATHS.has(groupKind(ref)) && (kind ?? ref.kind) === ref.kind && (name ?? ref.name) === ref.name;
+  return WORKLOADS.includes(groupKind(ref)) && (kind ?? ref.kind) === ref.kind && (name ?? ref.name) === ref.name;
 }
 
 /** Fits the workloads among the rendered objects to the target, in place. */
@@ -54,7 +49,7 @@ export async function fitWorkloads(rendering: Rendering, renderContext: RenderCo
     throw new InputError('InvalidSpec', `spec.workloads[${stray}] ${cause}; check the spelling`);
   }
   for (const object of objects) {
-    const path = TEMPLATE_PATHS.get(groupKind(object));
+    const path = WORKLOADS.includes(groupKind(object)) && podSpecPath(object)?.slice(0, -1);
     const template = path && valueAt(object, ...path);
     // The API server explains a malformed one better.
     if (!isObject(template) || !isObject(template.spec)) continue;

@@ -1,8 +1,10 @@
 import type { AddonSpec, WorkloadOptions } from '../../api/addon.ts';
+import { ADDON } from '../../api/addon.ts';
 import { isReady, withTransitionTime } from '../../api/conditions.ts';
 import type { InventoryEntry } from '../../api/delivery.ts';
-import { describeRef, type KubeObject, refOf } from '../../api/object.ts';
+import { describeRef, type KubeObject, objectId, refOf } from '../../api/object.ts';
 import type { Policy } from '../../api/policy.ts';
+import { parseValid } from '../../api/schema.ts';
 import type { Target } from '../../api/target.ts';
 import { type Delivery, readDelivery, summaryOf } from '../../delivery/inventory/deliveries.ts';
 import type { Context } from '../../runtime/context.ts';
@@ -58,9 +60,29 @@ function conditionsFor(
   ];
 }
 
+function longestPrefix({ governedBy, workloads = [] }: AddonSpec, type: string): number {
+  const prefixes = [governedBy, ...workloads].flatMap((options) => options?.conditionPrefix ?? []);
+  // What follows a prefix starts a new word: "Store" is no prefix of "StorefrontAvailable".
+  const matching = prefixes.filter((prefix) => type.startsWith(prefix) && !/[a-z]/.test(type[prefix.length] ?? ''));
+  return Math.max(0, ...matching.map(({ length }) => length));
+}
+
+/** Which of these types this Addon once wrote. One belongs to the Addon that has its longest prefix. */
+async function staleTypes(addon: Policy<AddonSpec>, types: string[], { hub, once }: Context): Promise<string[]> {
+  const candidates = types.filter((type) => longestPrefix(addon.spec, type) > 0);
+  if (candidates.length === 0) return [];
+  const objectOf = ({ governedBy }: AddonSpec): string | undefined => governedBy && objectId(governedBy);
+  const others = parseValid(ADDON, await once('addons', () => hub.list(ADDON))).filter(
+    ({ spec }) => objectOf(spec) === objectOf(addon.spec),
+  );
+  return candidates.filter((type) =>
+    others.every(({ spec }) => longestPrefix(spec, type) <= longestPrefix(addon.spec, type)),
+  );
+}
+
 /** Puts the add-on's conditions in the status of the spec.governedBy object, and removes them after uninstalling. */
 export async function writeBack(addon: Policy<AddonSpec>, target: Target, context: Context): Promise<void> {
-  const { governedBy, workloads = [] } = addon.spec;
+  const { governedBy } = addon.spec;
   const delivery = await readDelivery(context.hub, ADDON_TARGET_CONTROLLER, addonKey(addon, target));
   if (!governedBy || !isReady(target) || (delivery && summaryOf(delivery)?.parked.length)) return;
   const cluster = await context.fleet.cluster(target);
@@ -71,10 +93,12 @@ export async function writeBack(addon: Policy<AddonSpec>, target: Target, contex
   const before = Array.isArray(stored) ? stored.filter(isObject) : [];
   const current = delivery ? conditionsFor(addon, operatorConfig, delivery, target.metadata.name) : [];
   const ours = new Map(current.map((found) => [found.type, withTransitionTime(found, before, context.now())]));
-  const prefixes = [governedBy, ...workloads].flatMap(({ conditionPrefix }) => conditionPrefix ?? []);
-  const others = before.filter(
-    ({ type }) => !ours.has(String(type)) && !prefixes.some((prefix) => String(type).startsWith(prefix)),
+  const stale = await staleTypes(
+    addon,
+    before.map(({ type }) => String(type)).filter((type) => !ours.has(type)),
+    context,
   );
+  const others = before.filter(({ type }) => !ours.has(String(type)) && !stale.includes(String(type)));
   const conditions = [...others, ...ours.values()];
   // Other writers reorder the list, and drop empty messages.
   const asSet = (list: readonly object[]): unknown =>

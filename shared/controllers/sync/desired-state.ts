@@ -1,13 +1,14 @@
 import type { Inventory } from '../../api/delivery.ts';
 import type { Message } from '../../api/message.ts';
 import { SYSTEM_NAMESPACE } from '../../api/names.ts';
-import { groupKind, type KubeObject, NAMESPACE, type ObjectRef, refOf } from '../../api/object.ts';
+import { groupKind, isBuiltIn, type KubeObject, NAMESPACE, type ObjectRef, refOf } from '../../api/object.ts';
 import { selectorQuery } from '../../api/selector.ts';
 import type { SyncSpec } from '../../api/sync.ts';
 import type { Target } from '../../api/target.ts';
 import { type DesiredCopy, type DesiredState, noCopies } from '../../delivery/copies/desired-state.ts';
 import type { Summary } from '../../delivery/inventory/summary.ts';
 import { type Scope, servedTargets, unservedState } from '../../delivery/policy/kind.ts';
+import { failedWith } from '../../kube/errors.ts';
 import { problemOf } from '../../kube/problem.ts';
 import { contentOf } from '../../manifests/content.ts';
 import type { Context } from '../../runtime/context.ts';
@@ -18,6 +19,7 @@ import { parseSourceKey, type SourceKey, splitsByTarget } from './key.ts';
 import { withOverrides } from './overrides.ts';
 import { namespaceOf, targetsOf } from './placement.ts';
 import { isLeaving, revisionOf, ruleSelects } from './selection.ts';
+import { stateOfDeleted, withoutKind } from './source-crd.ts';
 
 function readSource(ref: ObjectRef, context: Context): Promise<KubeObject | undefined> {
   return context.once(`source/${ref.apiVersion}/${ref.kind}/${ref.namespace}/${ref.name}`, () => context.hub.get(ref));
@@ -41,12 +43,18 @@ export async function desiredStateOf(
   const rules = spec.sources.filter((rule) => groupKind(rule) === key.kind);
   if (!rules[0]) return noCopies('deselected');
   const ref = { apiVersion: rules[0].apiVersion, kind: rules[0].kind, namespace: key.namespace, name: key.name };
-  const [source, installation] = await Promise.all([readSource(ref, context), context.installation()]);
-  if (!source) return noCopies((await wentWithOurNamespace(key, context)) ? 'released' : 'gone');
+  const reading = readSource(ref, context).catch((error) => {
+    if (inventory && !isBuiltIn(ref) && failedWith(error, 'KindNotServed')) return 'unserved' as const;
+    throw error;
+  });
+  const [source, installation] = await Promise.all([reading, context.installation()]);
+  if (source === 'unserved') return withoutKind(ref);
+  if (!source)
+    return (await wentWithOurNamespace(key, context)) ? noCopies('released') : stateOfDeleted(ref, inventory, context);
   const events = { eventsOn: source, eventReason: spec.eventReason };
   const hasOurFinalizer = inventory?.hold && source.metadata.finalizers?.includes(inventory.hold.finalizer);
   if (isLeaving(spec, source) || (source.metadata.deletionTimestamp && hasOurFinalizer))
-    return { ...noCopies('gone'), ...events };
+    return { ...(await stateOfDeleted(ref, inventory, context)), ...events };
   const served = key.target === undefined || servedTargets(scope).some(({ metadata }) => metadata.name === key.target);
   const keyFitsSpec = splitsByTarget(spec, key) === (key.target !== undefined);
   if (!keyFitsSpec || !rules.some((rule) => ruleSelects(rule, source, installation.id))) {
@@ -63,6 +71,7 @@ export async function desiredStateOf(
       copies: [],
       blocked: [problemOf(error)],
     }))),
+    sourceCreated: isBuiltIn(ref) ? undefined : source.metadata.creationTimestamp,
     sourceFinalizer: spec.finalizer ? { object: source, finalizer: spec.finalizer } : undefined,
     stillCurrent: async () => {
       const now = await readAgain();

@@ -3,14 +3,16 @@ import { MADE_BY_ANNOTATION, type Mark } from '../../api/marks.ts';
 import { describeRef, type KubeObject, NAMESPACE, refOf } from '../../api/object.ts';
 import { ProblemError, stalled, waiting } from '../../api/outcome.ts';
 import type { PolicySpec } from '../../api/policy.ts';
+import { type ApplyOverOptions, applyOver } from '../../kube/apply-over.ts';
 import type { Cluster } from '../../kube/cluster.ts';
 import { failedWith, ignoring } from '../../kube/errors.ts';
 import { applyObject, deleteForReplacement } from '../../kube/writes.ts';
-import { contentOf } from '../../manifests/content.ts';
-import { carryOver, hasSameContent, lastRival, ownedFields, soleOwnership } from '../../manifests/field-sets.ts';
+import { contestedFields } from '../../manifests/compare.ts';
+import { lastRival, ownedFields, soleOwnership } from '../../manifests/field-sets.ts';
+import { carryOver } from '../../manifests/pointers.ts';
 import { keyedDigest } from '../../support/hash.ts';
-import { sameJson } from '../../support/json.ts';
 import type { DesiredCopy } from './desired-state.ts';
+import { isIdentical, keepsContent } from './identical.ts';
 import { claimOn } from './ownership.ts';
 
 /** One copy, ready to send. */
@@ -20,6 +22,8 @@ export type Copy = Pick<DesiredCopy, 'defaulted' | 'isSource'> &
     /** The object to apply, with kubeferry's ownership labels and annotations. */
     object: KubeObject;
     mark: Mark;
+    /** The marks of a key that has given this copy up. */
+    predecessor?: Mark;
     /** The keyed digest of `object`, less its ignored fields. */
     digest: string;
     digestKey: string;
@@ -73,8 +77,9 @@ export async function applyCopy(cluster: Cluster, copy: Copy, options: ApplyOpti
       const blind = attempt === 1 && !options.readFirst;
       return await (blind ? writeUnseen(cluster, copy, options) : readThenWrite(cluster, copy, options));
     } catch (error) {
-      const lookAgain =
-        failedWith(error, 'Conflict') || (failedWith(error, 'Immutable') && attempt === 1 && !options.readFirst);
+      // What the live object holds may be the cause of a refusal.
+      const unseen = attempt === 1 && !options.readFirst && options.known?.uid !== undefined;
+      const lookAgain = failedWith(error, 'Conflict') || (unseen && failedWith(error, 'Immutable', 'Invalid'));
       if (!lookAgain || attempt === ATTEMPTS) throw error;
     }
   }
@@ -82,15 +87,14 @@ export async function applyCopy(cluster: Cluster, copy: Copy, options: ApplyOpti
 
 async function writeUnseen(cluster: Cluster, copy: Copy, { known, dryRun }: ApplyOptions): Promise<Applied> {
   if (!known?.uid) return { action: 'created', after: await create(cluster, copy, dryRun) };
-  const after = await applyObject(cluster, copy.object, known, { dryRun });
+  const after = await applyObject(cluster, copy.object, known, { dryRun, keepNulls: copy.defaulted });
   return { action: 'updated', after };
 }
 
 async function readThenWrite(cluster: Cluster, copy: Copy, options: ApplyOptions): Promise<Applied> {
   const { known, dryRun } = options;
   const live = await cluster.get(refOf(copy.object));
-  const identical = live !== undefined && copy.existing === 'AdoptIfIdentical' && isIdentical(copy, live);
-  const claim = live ? claimOn(copy, live, known, identical) : 'ours';
+  const claim = live ? await claimOn(copy, live, known, () => isIdentical(cluster, copy, live)) : 'ours';
   const sentAlready = known?.sent === copy.digest && known.uid !== undefined;
   if (live && sentAlready && known.uid === live.metadata.uid && known.stored === storedDigest(copy, live)) {
     return { action: 'unchanged', before: live, after: live };
@@ -115,24 +119,14 @@ async function readThenWrite(cluster: Cluster, copy: Copy, options: ApplyOptions
   }
 }
 
-/** A manifest lacks the server's defaults, so only an object from an API server can be compared exactly. */
-function isIdentical({ object, ignore, defaulted }: Copy, live: KubeObject): boolean {
-  const compared = (whole: KubeObject): KubeObject => ({
-    ...carryOver(whole, ignore, undefined),
-    metadata: { name: '' },
-  });
-  if (!hasSameContent(compared(object), compared(live))) return false;
-  return !defaulted || sameJson(compared(object), compared(contentOf(live)));
-}
-
 function refuseToFight(copy: Copy, { repairs }: InventoryEntry, live: KubeObject | undefined, now: number): void {
   const leftMs = repairs ? repairs.last + fightPauseMs(repairs.count) - now : 0;
   if (leftMs <= 0) return;
   const rival = live ? `keeps being changed by ${lastRival(live) ?? 'someone else'}` : 'keeps being deleted';
-  const fix = 'repairs are slowed; stop the other writer, or list its fields in spec.ignore';
-  throw new ProblemError(
-    waiting('FieldConflict', `${describeRef(refOf(copy.object))} on ${copy.target} ${rival}; ${fix}`, leftMs / 1000),
-  );
+  const fields = live ? contestedFields(copy.object, live).slice(0, 5) : [];
+  const ignore = fields.length > 0 ? `, or set spec.ignore: ${JSON.stringify([...copy.ignore, ...fields])}` : '';
+  const message = `${describeRef(refOf(copy.object))} on ${copy.target} ${rival}; repairs are slowed; stop the other writer${ignore}`;
+  throw new ProblemError(waiting('FieldConflict', message, leftMs / 1000));
 }
 
 /** Spares the target a write that is bound to fail, each time the timer fires. */
@@ -157,7 +151,9 @@ function namespaceMissing({ object, target }: Copy): ProblemError {
 }
 
 async function create(cluster: Cluster, copy: Copy, dryRun?: boolean): Promise<KubeObject> {
-  const created = await applyObject(cluster, copy.object, undefined, { dryRun }).catch(ignoring('NamespaceMissing'));
+  const apply = (): Promise<KubeObject> =>
+    applyObject(cluster, copy.object, undefined, { dryRun, keepNulls: copy.defaulted });
+  const created = await apply().catch(ignoring('NamespaceMissing'));
   if (created) return created;
   if (!copy.createNamespace) throw namespaceMissing(copy);
   const metadata = {
@@ -165,7 +161,7 @@ async function create(cluster: Cluster, copy: Copy, dryRun?: boolean): Promise<K
     annotations: { [MADE_BY_ANNOTATION]: copy.mark.installation },
   };
   await cluster.create({ ...NAMESPACE, metadata }, { dryRun }).catch(ignoring('AlreadyExists'));
-  return dryRun ? copy.object : applyObject(cluster, copy.object, undefined);
+  return dryRun ? copy.object : apply();
 }
 
 async function update(
@@ -174,9 +170,12 @@ async function update(
   live: KubeObject,
   { known, dryRun }: ApplyOptions,
 ): Promise<KubeObject> {
-  const object = carryOver(copy.object, copy.ignore, ownedFields(live));
-  const applied = await applyObject(cluster, object, live.metadata, { dryRun });
-  const managedFields = known?.uid === live.metadata.uid || dryRun ? undefined : soleOwnership(applied);
+  const isNew = known?.uid !== live.metadata.uid;
+  const options: ApplyOverOptions = { dryRun, ignore: copy.ignore, keepNulls: copy.defaulted };
+  // AdoptIfIdentical must change nothing, so what only an earlier tool applied then stays.
+  const takeOver = isNew && (copy.existing !== 'AdoptIfIdentical' || (await keepsContent(cluster, copy, live)));
+  const applied = await applyOver(cluster, copy.object, live, { ...options, takeOver });
+  const managedFields = isNew && !dryRun ? soleOwnership(applied) : undefined;
   if (!managedFields) return applied;
   return cluster.patch(refOf(live), { metadata: { resourceVersion: applied.metadata.resourceVersion, managedFields } });
 }

@@ -11,14 +11,15 @@ import type { Context } from '../../runtime/context.ts';
 import { sameJson } from '../../support/json.ts';
 import { type Delivery, deleteDelivery, entryId, readDelivery, saveDelivery } from '../inventory/deliveries.ts';
 import { recordProblem } from '../inventory/entry-state.ts';
-import { liftSourceFinalizer } from '../inventory/source-finalizer.ts';
-import { basisOf, policyId } from '../policy/kind.ts';
+import { isFinalizerShared, liftSourceFinalizer } from '../inventory/source-finalizer.ts';
+import { basisOf, type DeliveringSpec, type PolicyKind, policyId } from '../policy/kind.ts';
 import type { DesiredState } from './desired-state.ts';
 import { executeSteps, type Result } from './execute.ts';
 import { type PlanInput, planSteps, type Step, stageOf } from './plan.ts';
 import { report } from './report.ts';
 
 export type KeyState = Readonly<{
+  kind: Pick<PolicyKind<DeliveringSpec>, 'peersOn' | 'withCurrentKeeps'>;
   message: Message;
   desired: DesiredState;
   delivery: Delivery | undefined;
@@ -34,10 +35,8 @@ const MAX_PROBLEM_RECORDS = 600;
 /** This basis matches no spec, so the policy is not Ready and permits nothing until the key's reconcile has ended. */
 const UNDER_WAY = { basis: 'under way' };
 
-async function planInputOf(
-  { message, desired, delivery, policy, spec, permits }: KeyState,
-  context: Context,
-): Promise<PlanInput> {
+async function planInputOf(keyState: KeyState, context: Context): Promise<PlanInput> {
+  const { kind, message, desired, delivery, policy, spec, permits } = keyState;
   const { controller, key } = message;
   const empty: Inventory = {
     format: DELIVERY_FORMAT,
@@ -47,7 +46,11 @@ async function planInputOf(
     places: [],
     blockers: [],
   };
-  const inventory = delivery?.spec ?? empty;
+  const stored = {
+    ...(delivery?.spec ?? empty),
+    ...(desired.sourceCreated && { sourceCreated: desired.sourceCreated }),
+  };
+  const inventory = (await kind.withCurrentKeeps?.(stored, keyState, context)) ?? stored;
   const restored =
     inventory.uid !== undefined && inventory.uid !== delivery?.metadata.uid && !policy.metadata.deletionTimestamp;
   const [targets, installation] = await Promise.all([context.targets(), context.installation()]);
@@ -61,7 +64,7 @@ export async function preview(
 ): Promise<{ results: Result[]; blocked: Problem[] }> {
   const input = await planInputOf(keyState, context);
   const { steps, blocked } = planSteps(input);
-  return { results: await executeSteps(steps, { input, context, dryRun: true }), blocked };
+  return { results: await executeSteps(steps, { keyState, input, context, dryRun: true }), blocked };
 }
 
 /** Makes the targets match what is desired for one key, and records it. It may be cut off after any write. */
@@ -74,7 +77,8 @@ export async function converge(keyState: KeyState, context: Context): Promise<Ou
   const steps = planned.steps.map((step) => withClusterId(step, input));
   const finalizer = sourceFinalizerOf(input);
   const finalizerChanged = !sameJson(inventory.hold, finalizer);
-  if (inventory.hold && finalizerChanged) await liftSourceFinalizer(context.hub, inventory.hold);
+  if (inventory.hold && finalizerChanged && !(await isFinalizerShared(inventory, context)))
+    await liftSourceFinalizer(context.hub, inventory.hold);
 
   // Copies and finalizers are recorded before they are written, so that a crash leaves none that is not tracked.
   let { delivery } = keyState;
@@ -86,7 +90,7 @@ export async function converge(keyState: KeyState, context: Context): Promise<Ou
   const refusals = await addSourceFinalizer(desired, context);
 
   const allowed = refusals.length > 0 ? steps.map(({ entry }): Step => ({ action: 'leave', entry })) : steps;
-  const results = await executeSteps(allowed, { input, context, dryRun: false });
+  const results = await executeSteps(allowed, { keyState, input, context, dryRun: false });
   const blocked = [...refusals, ...planned.blocked].slice(0, MAX_PROBLEM_RECORDS);
   const recorded = blocked.map((problem) => recordBlockingProblem(problem, input));
   const problems = [...recorded.map(([, problem]) => problem), ...results.flatMap(({ problem }) => problem ?? [])];
@@ -100,6 +104,7 @@ export async function converge(keyState: KeyState, context: Context): Promise<Ou
     if (failedWith(error, 'Conflict', 'NotFound')) await mergeAfterConflict(next, results, context);
     throw error;
   }
+  await context.queue.send(results.flatMap(({ wake }) => wake ?? []));
   context.ownWrites.remember(keyState.message, entries);
   return problems;
 }
@@ -128,8 +133,7 @@ async function record(
 ): Promise<void> {
   const selected = desired.state === 'selected';
   if (delivery && !selected && inventory.places.length === 0) {
-    if (inventory.hold) await liftSourceFinalizer(context.hub, inventory.hold);
-    return deleteDelivery(context.hub, delivery);
+    return deleteDelivery(context.hub, await releaseSource(delivery, inventory, context));
   }
   // Until its source is seen again, a restored Delivery stays marked as such.
   const uid = selected ? delivery?.metadata.uid : inventory.uid;
@@ -140,6 +144,19 @@ async function record(
   };
   const saved = await saveDelivery(context.hub, delivery, { ...inventory, uid }, header);
   if (!delivery) await deleteIfPolicyGone(saved, policy, context);
+}
+
+/** Of the policies that share a finalizer, the last one to remove its copies lifts it. Returns the Delivery as it now is. */
+async function releaseSource(delivery: Delivery, emptied: Inventory, context: Context): Promise<Delivery> {
+  if (!emptied.hold) return delivery;
+  let current = delivery;
+  if (await isFinalizerShared(emptied, context)) {
+    // Two that finish together both record it before they look again, so at least one sees that the other is done.
+    current = await saveDelivery(context.hub, delivery, emptied, UNDER_WAY);
+    if (await isFinalizerShared(emptied, context)) return current;
+  }
+  await liftSourceFinalizer(context.hub, emptied.hold);
+  return current;
 }
 
 /** Adds the cluster's id to an entry that is about to get its first write. Any other step is returned as it is. */

@@ -40,14 +40,16 @@ export type DesiredState = Revision &
     copies: readonly DesiredCopy[];
     /** Targets whose desired state is unknown, so their copies stay as they are. A problem with no target covers all. */
     blocked: readonly Problem[];
-    /** A user has explicitly asked for the removal, so the brake does not hold it. */
+    /** A user has explicitly asked for the removal, so only a removal budget holds it. */
     removeAtOnce?: boolean;
-    /** Apply each target's copies one after another, and remove them in reverse. */
+    /** Apply and remove each target's copies one after another. See `inStepOrder`. */
     ordered?: boolean;
     /** Follow the copies' health even without a rollout. */
     trackHealth?: boolean;
     /** A hub object that keeps a finalizer until the copies are gone. */
     sourceFinalizer?: Readonly<{ object: KubeObject; finalizer: string }>;
+    /** Stored in the inventory, where it outlasts the source. */
+    sourceCreated?: string;
     /** Where Warning Events go. The policy, if not given. */
     eventsOn?: KubeObject;
     eventReason?: string;

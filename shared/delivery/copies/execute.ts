@@ -1,5 +1,6 @@
 import pLimit from 'p-limit';
 import type { InventoryEntry } from '../../api/delivery.ts';
+import type { Message } from '../../api/message.ts';
 import { describeRef } from '../../api/object.ts';
 import { type Problem, ProblemError, waiting } from '../../api/outcome.ts';
 import { TARGET } from '../../api/target.ts';
@@ -9,9 +10,12 @@ import { specHashOf } from '../../kube/version.ts';
 import { assessHealth } from '../../manifests/health.ts';
 import type { Context } from '../../runtime/context.ts';
 import { recordProblem, SYNCED } from '../inventory/entry-state.ts';
-import { type Applied, applyCopy, countRepair, storedDigest } from './apply.ts';
-import type { PlanInput, Step } from './plan.ts';
-import { findCopy, type Owner, removeCopy } from './remove.ts';
+import { type Applied, applyCopy, type Copy, countRepair, storedDigest } from './apply.ts';
+import type { KeyState } from './converge.ts';
+import { awaitSuccessor, findPredecessor } from './hand-over.ts';
+import { hasFinalizers, inStepOrder, waitForEarlier } from './order.ts';
+import { isKeptByDefault, type PlanInput, type Step } from './plan.ts';
+import { findCopy, markKept, type Owner, removeCopy } from './remove.ts';
 
 /** What came of a step. Without `entry`, the copy is dropped from the inventory. */
 export type Result = Readonly<{
@@ -20,9 +24,11 @@ export type Result = Readonly<{
   problem?: Problem;
   applied?: Applied;
   removed?: boolean;
+  /** The other key of a hand-over, which is queued once this result is recorded. */
+  wake?: Message;
 }>;
 
-type Run = Readonly<{ input: PlanInput; context: Context; dryRun: boolean }>;
+type Run = Readonly<{ keyState: KeyState; input: PlanInput; context: Context; dryRun: boolean }>;
 
 const TARGETS_AT_ONCE = 128;
 const COPIES_AT_ONCE = 8;
@@ -36,8 +42,13 @@ export async function executeSteps(steps: readonly Step[], run: Run): Promise<Re
   const busy = steps.filter(({ action }) => action !== 'leave');
   await pLimit(TARGETS_AT_ONCE).map(Map.groupBy(busy, ({ entry }) => entry.target).values(), async (own) => {
     if (own.length > 1 && !run.input.desired.ordered) return void (await pLimit(COPIES_AT_ONCE).map(own, perform));
-    const applies = own.filter(({ action }) => action === 'apply');
-    for (const step of [...applies, ...own.filter(({ action }) => action !== 'apply').reverse()]) await perform(step);
+    const failures: Result[] = [];
+    for (const step of inStepOrder(own)) {
+      const wait = waitForEarlier(step, failures);
+      const result = wait ? failure(step, wait, run) : await attempt(step, run);
+      results.set(step, result);
+      if (result.problem && !wait && !(run.dryRun && lacksPlannedNamespace(result, own))) failures.push(result);
+    }
   });
   return steps.map((step) => results.get(step) ?? { step, entry: step.entry });
 }
@@ -50,21 +61,30 @@ async function attempt(step: Step, run: Run): Promise<Result> {
   } catch (error) {
     // A copy that cannot be read still counts towards the removal brake.
     if (step.action === 'request') return { step, entry: step.entry };
-    const before = step.action === 'apply' ? step.before : step.entry;
-    const [state, problem] = recordProblem(
-      before,
-      { ...problemOf(error), target: step.entry.target },
-      run.context.now(),
-    );
-    return { step, entry: { ...step.entry, ...state }, problem };
+    return failure(step, problemOf(error), run);
   }
+}
+
+function failure(step: Step, cause: Problem, { context }: Run): Result {
+  const before = step.action === 'apply' ? step.before : step.entry;
+  const [state, problem] = recordProblem(before, { ...cause, target: step.entry.target }, context.now());
+  return { step, entry: { ...step.entry, ...state }, problem };
+}
+
+/** A dry run leaves no namespace behind, so this failure would not happen in earnest. */
+function lacksPlannedNamespace({ step, problem }: Result, steps: readonly Step[]): boolean {
+  const creates = ({ action, entry }: Step): boolean =>
+    action === 'apply' && entry.kind === 'Namespace' && entry.name === step.entry.namespace;
+  return problem?.reason === 'NamespaceMissing' && steps.some(creates);
 }
 
 async function perform(step: Step, run: Run): Promise<Result> {
   const { input, context, dryRun } = run;
   const { entry } = step;
-  if (step.action === 'forget') return { step };
   if (step.action === 'request' && !step.look) return { step, entry };
+  const handing = await handOver(step, run);
+  if (handing) return handing;
+  if (step.action === 'forget') return forget(step, run);
   if (step.action === 'abandon') {
     const exists = await context.once(`target/${entry.target}`, () =>
       context.hub.get({ ...TARGET, name: entry.target }),
@@ -73,23 +93,76 @@ async function perform(step: Step, run: Run): Promise<Result> {
     throw new ProblemError(waiting('TargetInvalid', `Target ${entry.target} cannot be used; see its status`));
   }
   const cluster = await clusterOf(entry, run);
-  if (step.action === 'apply') {
-    const { stillCurrent } = input.desired;
-    const applied = await applyCopy(cluster, step.copy, {
-      known: step.before,
-      readFirst: step.readFirst || dryRun,
-      dryRun,
-      stillCurrent,
-      now: context.now(),
-    });
-    return { step, applied, entry: entryAfter(step, applied, input, context.now()) };
-  }
-  const { installation, inventory } = input;
-  const owner: Owner = { installation: installation.id, policy: inventory.policy, key: inventory.key };
+  if (step.action === 'apply') return applyOrTakeOver(cluster, step, run);
+  const owner = ownerOf(input);
   if (step.action === 'remove' && !dryRun) return { step, removed: await removeCopy(cluster, entry, owner) };
   const live = await findCopy(cluster, entry, owner);
   if (step.action === 'remove') return { step, removed: Boolean(live) };
   return { step, entry: live && { ...entry, uid: live.metadata.uid, resourceVersion: live.metadata.resourceVersion } };
+}
+
+async function forget(step: Extract<Step, { action: 'forget' }>, run: Run): Promise<Result> {
+  const { entry, kept } = step;
+  if (!kept || run.dryRun || (isKeptByDefault(entry) && !run.input.spec.deletion)) return { step };
+  try {
+    const cluster = await clusterOf(entry, run);
+    const live = await findCopy(cluster, entry, ownerOf(run.input));
+    if (live) await markKept(cluster, live);
+  } catch (error) {
+    // Keeping a copy must not wait for its cluster. At worst it is later reported as an orphan.
+    if (problemOf(error).kind === 'error') throw error;
+  }
+  return { step };
+}
+
+async function applyOrTakeOver(cluster: Cluster, step: Extract<Step, { action: 'apply' }>, run: Run): Promise<Result> {
+  const { input, context, dryRun } = run;
+  const apply = async (copy: Copy, readFirst: boolean): Promise<Result> => {
+    const options = {
+      known: step.before,
+      readFirst,
+      dryRun,
+      stillCurrent: input.desired.stillCurrent,
+      now: context.now(),
+    };
+    const applied = await applyCopy(cluster, copy, options);
+    return { step, applied, entry: entryAfter(step, applied, input, context.now()) };
+  };
+  try {
+    return await apply(step.copy, step.readFirst || dryRun);
+  } catch (error) {
+    const contested = error instanceof ProblemError && error.problem.reason === 'OwnedElsewhere';
+    const predecessor = contested && (await findPredecessor(cluster, step.entry, input, context));
+    if (!predecessor) throw error;
+    return { ...(await apply({ ...step.copy, predecessor: predecessor.mark }, true)), wake: predecessor.message };
+  }
+}
+
+/** The result of a step that gives up a copy, if the copy has to wait for another policy. */
+async function handOver(step: Step, run: Run): Promise<Result | undefined> {
+  const { keyState, input, context, dryRun } = run;
+  const { action, entry } = step;
+  const givesUp = action === 'remove' || action === 'request' || (action === 'forget' && step.kept);
+  // The copies of a deleted source go at once, since it may be a revoked credential.
+  const sourceDeleted = input.desired.state === 'gone' && !input.desired.ordered;
+  if (!givesUp || !entry.uid || sourceDeleted) return undefined;
+  const { policy, key } = input.inventory;
+  // A request does not wait for the peers, or the brake would count only a part of the removal.
+  const peers =
+    action === 'request'
+      ? undefined
+      : await context.once(`peers/${policy}/${key}/${entry.target}`, async () =>
+          keyState.kind.peersOn?.(policy, entry.target, context),
+        );
+  const wait = await awaitSuccessor(entry, input, { context, peers });
+  if (!wait || (dryRun && !wait.successor)) return undefined;
+  if (wait.successor && !(await findCopy(await clusterOf(entry, run), entry, ownerOf(input))))
+    return { step: { action: 'forget', entry: { ...entry, uid: undefined } } };
+  return { ...failure(step, wait.problem, run), wake: wait.successor };
+}
+
+function ownerOf({ installation, inventory }: PlanInput): Owner {
+  return { installation: installation.id, policy: inventory.policy, key: inventory.key };
 }
 
 function clusterOf(entry: InventoryEntry, { input, context }: Run): Promise<Cluster> {
@@ -113,6 +186,7 @@ function entryAfter(
     uid: after.metadata.uid,
     resourceVersion: after.metadata.resourceVersion,
     stamp: specHashOf(after),
+    hasFinalizers: (desired.ordered && hasFinalizers(after)) || undefined,
     sent: copy.digest,
     stored: storedDigest(copy, after),
     repairs: action === 'repaired' ? countRepair(entry.repairs, now) : earlierRepairs,

@@ -1,37 +1,56 @@
 import type { InventoryEntry } from '../../api/delivery.ts';
-import { INSTALLATION_LABEL, MADE_BY_ANNOTATION, markOf } from '../../api/marks.ts';
+import {
+  INSTALLATION_LABEL,
+  isReleasedFrom,
+  KEPT_ANNOTATION,
+  MADE_BY_ANNOTATION,
+  type Mark,
+  markOf,
+} from '../../api/marks.ts';
 import { describeRef, type KubeObject, refOf } from '../../api/object.ts';
 import { ProblemError, waiting } from '../../api/outcome.ts';
+import { sameJson } from '../../support/json.ts';
+import { truncate } from '../../support/text.ts';
 import type { Copy } from './apply.ts';
 
-/** Throws unless the object is ours, or we were told to take it. `identical` is only set under AdoptIfIdentical. */
-export function claimOn(
+/** Throws unless the object is ours, or we were told to take it. */
+export async function claimOn(
   copy: Copy,
   live: KubeObject,
   known: InventoryEntry | undefined,
-  identical: boolean,
-): 'ours' | 'adopt' {
-  const where = `${describeRef(refOf(live))} on ${copy.target}`;
+  isIdentical: () => Promise<boolean>,
+): Promise<'ours' | 'adopt'> {
+  const refuse = (reason: string, cause: string): ProblemError =>
+    new ProblemError(waiting(reason, `${describeRef(refOf(live))} on ${copy.target} ${cause}`));
   const mark = markOf(live);
   const { installation, policy, source } = copy.mark;
-  if (live.metadata.deletionTimestamp) {
-    throw new ProblemError(waiting('Terminating', `${where} is being deleted; it is made again once it has gone`));
-  }
+  if (live.metadata.deletionTimestamp)
+    throw refuse('Terminating', 'is being deleted; it is made again once it has gone');
   if (mark?.installation === installation && mark.policy === policy && mark.source === source) return 'ours';
-  if (mark) {
-    const owner =
-      mark.installation === installation ? `${mark.policy} (${mark.source})` : 'another kubeferry installation';
-    const fix = `stop one of the two from selecting it, or delete it, or remove its ${INSTALLATION_LABEL} label`;
-    throw new ProblemError(waiting('OwnedElsewhere', `${where} belongs to ${owner} and was left alone; ${fix}`));
+  if (mark && sameJson(mark, copy.predecessor)) return 'adopt';
+  // A copy that its policy left on purpose is anyone's to adopt.
+  if (mark && !live.metadata.annotations?.[KEPT_ANNOTATION])
+    throw refuse('OwnedElsewhere', describeOwner(mark, installation));
+  if (known?.uid === live.metadata.uid) {
+    if (!isReleasedFrom(policy, live)) return 'ours';
+    const fix = `take it out of this policy, or label it ${INSTALLATION_LABEL}=${installation} again`;
+    throw refuse('Released', `was released and is left alone; ${fix}`);
   }
-  if (known?.uid === live.metadata.uid) return 'ours';
-  if (copy.isSource?.(live)) {
-    const message = `${where} is itself a source of this policy and was left alone; copy to another namespace`;
-    throw new ProblemError(waiting('AlreadyExists', message));
-  }
+  if (copy.isSource?.(live))
+    throw refuse('AlreadyExists', 'is itself a source of this policy and was left alone; copy to another namespace');
   const madeByUs = live.metadata.annotations?.[MADE_BY_ANNOTATION] === installation;
-  if (madeByUs || identical || copy.existing === 'Overwrite') return 'adopt';
+  if (madeByUs || copy.existing === 'Overwrite') return 'adopt';
+  if (copy.existing === 'AdoptIfIdentical' && (await isIdentical())) return 'adopt';
   const how = copy.existing === 'Refuse' ? 'was not made by kubeferry' : 'has other content';
   const fix = `delete it, or set spec.existing to ${copy.existing === 'Refuse' ? 'AdoptIfIdentical or ' : ''}Overwrite`;
-  throw new ProblemError(waiting('AlreadyExists', `${where} ${how} and was left alone; ${fix}`));
+  throw refuse('AlreadyExists', `${how} and was left alone; ${fix}`);
+}
+
+function describeOwner({ installation, policy, source }: Mark, ours: string): string {
+  const release = `remove its ${INSTALLATION_LABEL} label`;
+  if (installation === ours)
+    return `belongs to ${policy} (${source}) and was left alone; stop one of the two from selecting it, or delete it, or ${release}`;
+  const id = truncate(installation, 63);
+  const fix = `if this hub replaces that one, run "kubeferry install --id ${id}", and otherwise ${release}`;
+  return `belongs to another kubeferry installation (${id}) and was left alone; ${fix}`;
 }

@@ -6,7 +6,8 @@ import { type Problem, stalled } from '../../api/outcome.ts';
 import type { PolicySpec } from '../../api/policy.ts';
 import { choosesTarget, type Target } from '../../api/target.ts';
 import type { Installation } from '../../fleet/installation.ts';
-import { carryOver } from '../../manifests/field-sets.ts';
+import { hasPlaceholders } from '../../manifests/placeholders.ts';
+import { carryOver } from '../../manifests/pointers.ts';
 import { withoutStringData } from '../../manifests/string-data.ts';
 import { keyedDigest } from '../../support/hash.ts';
 import { entryId } from '../inventory/deliveries.ts';
@@ -25,7 +26,8 @@ export type Step =
   | Readonly<{ action: 'request'; entry: InventoryEntry; look: boolean }>
   /** Its Target has been deleted, so the copy can no longer be reached. */
   | Readonly<{ action: 'abandon'; entry: InventoryEntry }>
-  | Readonly<{ action: 'forget'; entry: InventoryEntry }>;
+  /** With `kept`, the copy stays on its target because the policy says so, and another policy may take it over. */
+  | Readonly<{ action: 'forget'; entry: InventoryEntry; kept?: boolean }>;
 
 export type PlanInput = GateInput &
   Readonly<{ message: Message; targets: ReadonlyMap<string, Target>; installation: Installation }>;
@@ -40,8 +42,12 @@ const KEPT_BY_DEFAULT = new Set([
   'VolumeSnapshotContent.snapshot.storage.k8s.io',
 ]);
 
-function keeps({ deletion }: Partial<PolicySpec>, kind: Kind): boolean {
-  return deletion ? deletion === 'Keep' : KEPT_BY_DEFAULT.has(groupKind(kind));
+export function isKeptByDefault(kind: Kind): boolean {
+  return KEPT_BY_DEFAULT.has(groupKind(kind));
+}
+
+export function keeps({ deletion }: Partial<PolicySpec>, kind: Kind): boolean {
+  return deletion ? deletion === 'Keep' : isKeptByDefault(kind);
 }
 
 /** Targets in no stage come last. */
@@ -124,7 +130,12 @@ export function planSteps(input: PlanInput): { steps: Step[]; blocked: Problem[]
       desiredInCluster.add(entryId(clusterId ?? '', ref));
       // A rebuilt cluster holds none of what we sent to the old one.
       const before = stored?.clusterId && clusterId && stored.clusterId !== clusterId ? undefined : stored;
-      return applyStep(input, gate, { copy: makeCopy(item), before, drifted: !!stored && drifted.has(stored) });
+      return applyStep(input, gate, {
+        copy: makeCopy(item),
+        keep: item.keep,
+        before,
+        drifted: !!stored && drifted.has(stored),
+      });
     });
 
   const prunes = [...leftOver.values()].map((entry): Step => {
@@ -142,13 +153,21 @@ export function planSteps(input: PlanInput): { steps: Step[]; blocked: Problem[]
 function applyStep(
   { spec, targets, desired }: PlanInput,
   gate: Gate,
-  { copy, before, drifted }: { copy: Copy; before: InventoryEntry | undefined; drifted: boolean },
+  { copy, keep, before, drifted }: { copy: Copy; keep?: boolean; before: InventoryEntry | undefined; drifted: boolean },
 ): Step {
   const { target, digest } = copy;
   const stage = stageOf(spec, targets.get(target));
-  const keep = copy.keep === keeps(spec, copy.object) ? undefined : copy.keep;
   const { open, entry } = gate.admitApply(
-    { state: 'pending', ...before, target, ...refOf(copy.object), keep, removal: undefined, stage },
+    {
+      state: 'pending',
+      ...before,
+      target,
+      ...refOf(copy.object),
+      keep,
+      removal: undefined,
+      budgetOnly: undefined,
+      stage,
+    },
     digest,
   );
   if (!open) return { action: 'leave', entry };
@@ -156,14 +175,20 @@ function applyStep(
   if (entry.state === 'synced' && entry.sent === digest && !drifted && !lacksHealth) return { action: 'leave', entry };
   // A copy with a status changes without us, so a write over the recorded version would mostly meet a conflict.
   const stale =
-    drifted || lacksHealth || entry.state !== 'synced' || entry.stamp !== undefined || copy.ignore.length > 0;
+    drifted ||
+    lacksHealth ||
+    entry.state !== 'synced' ||
+    entry.stamp !== undefined ||
+    copy.ignore.length > 0 ||
+    hasPlaceholders(copy.object);
   return { action: 'apply', entry, before, copy, readFirst: entry.clusterId !== undefined && stale };
 }
 
 function pruneStep({ desired, spec, targets }: PlanInput, gate: Gate, stored: InventoryEntry, drifted: boolean): Step {
   const rebuilt = (targets.get(stored.target)?.status?.clusterId ?? stored.clusterId) !== stored.clusterId;
-  if (rebuilt || desired.state === 'released' || (stored.keep ?? keeps(spec, stored)))
-    return { action: 'forget', entry: stored };
+  if (rebuilt || desired.state === 'released') return { action: 'forget', entry: stored };
+  if (stored.keep ?? keeps(spec, stored))
+    return { action: 'forget', entry: { ...stored, removal: 'requested' }, kept: true };
   const { open, entry } = gate.admitRemoval(stored);
   return open ? { action: 'remove', entry } : { action: 'request', entry, look: drifted || !awaitsPermit(stored) };
 }

@@ -2,13 +2,14 @@ import { type Message, splitKey } from '../../api/message.ts';
 import { POLICY_FINALIZER } from '../../api/names.ts';
 import type { KubeObject } from '../../api/object.ts';
 import { type Outcome, waiting } from '../../api/outcome.ts';
-import type { PolicySpec } from '../../api/policy.ts';
+import type { PolicyStatus } from '../../api/policy.ts';
 import { parseValid } from '../../api/schema.ts';
 import { problemOf } from '../../kube/problem.ts';
 import type { Context } from '../../runtime/context.ts';
 import { isUninstalling } from '../../runtime/resource-reconciler.ts';
 import { type Delivery, readDelivery, summaryOf } from '../inventory/deliveries.ts';
-import { handleOrphan } from '../inventory/orphan.ts';
+import { handleMissingPolicy } from '../inventory/without-policy.ts';
+import { removalSpecOf } from '../policy/finalize.ts';
 import { type DeliveringSpec, type PolicyKind, planOf, type Scope, scopeOf, TERMINATING_PLAN } from '../policy/kind.ts';
 import { converge } from './converge.ts';
 import { type DesiredState, noCopies } from './desired-state.ts';
@@ -32,7 +33,7 @@ export async function reconcileKey<Spec extends DeliveringSpec>(
     context.targets(),
   ]);
   if (!object) {
-    if (delivery) await handleOrphan(delivery, context);
+    if (delivery) await handleMissingPolicy(delivery, context);
     return [];
   }
   if (object.metadata.deletionTimestamp) return cleanUp(kind, { message, delivery, policy: object }, context);
@@ -45,7 +46,10 @@ export async function reconcileKey<Spec extends DeliveringSpec>(
   const desired = await desiredStateOrProblem(kind, scope, { key: message.key, delivery }, context);
   const permits = policy.status?.permits ?? [];
   const outcome = [
-    ...(await converge({ message, desired, delivery, policy: object, spec: policy.spec, permits, plan }, context)),
+    ...(await converge(
+      { kind, message, desired, delivery, policy: object, spec: policy.spec, permits, plan },
+      context,
+    )),
     ...(delivery || desired.state === 'selected'
       ? ((await kind.afterDelivery?.(scope, message.key, context)) ?? [])
       : []),
@@ -93,9 +97,9 @@ async function cleanUp<Spec extends DeliveringSpec>(
     valid && (kind.suspended(valid.spec) || (await kind.suspendedAt?.(valid.spec, message.key, context)));
   const leave = suspended || (await isUninstalling(kind.definition, context));
   const desired = { ...noCopies(leave ? 'released' : 'gone'), ordered: true };
-  const spec = { deletion: (policy.spec as Partial<PolicySpec> | undefined)?.deletion };
+  const permits = (policy.status as PolicyStatus | undefined)?.permits ?? [];
   const outcome = await converge(
-    { message, desired, delivery, policy, spec, permits: [], plan: TERMINATING_PLAN },
+    { kind, message, desired, delivery, policy, spec: removalSpecOf(policy), permits, plan: TERMINATING_PLAN },
     context,
   );
   if (leave || !valid || !kind.afterDelivery) return outcome;

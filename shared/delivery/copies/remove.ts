@@ -1,10 +1,13 @@
 import type { InventoryEntry } from '../../api/delivery.ts';
-import { type Mark, markOf } from '../../api/marks.ts';
+import { isReleasedFrom, KEPT_ANNOTATION, type Mark, markOf } from '../../api/marks.ts';
 import { describeRef, type KubeObject } from '../../api/object.ts';
 import { ProblemError, waiting } from '../../api/outcome.ts';
 import type { Cluster } from '../../kube/cluster.ts';
 import { ignoring } from '../../kube/errors.ts';
+import { editMetadata } from '../../kube/updates.ts';
 import { deleteObject } from '../../kube/writes.ts';
+
+const ATTEMPTS = 5;
 
 export type Owner = Omit<Mark, 'source'>;
 
@@ -15,7 +18,7 @@ export async function findCopy(cluster: Cluster, entry: InventoryEntry, owner: O
   const mark = markOf(live);
   const ours = mark
     ? mark.installation === owner.installation && mark.policy === owner.policy && mark.key === owner.key
-    : live.metadata.uid === entry.uid;
+    : live.metadata.uid === entry.uid && !isReleasedFrom(owner.policy, live);
   return ours ? live : undefined;
 }
 
@@ -28,13 +31,24 @@ export async function removeCopy(cluster: Cluster, entry: InventoryEntry, owner:
   let result = unchanged
     ? await deleteObject(cluster, recorded, { ifUnchanged: true }).catch(ignoring('Conflict', 'KindNotServed'))
     : undefined;
-  if (!result) {
+  // Another policy may take the copy over, or someone may release it, between the read and the deletion.
+  for (let attempt = 1; !result; attempt++) {
     const live = await findCopy(cluster, entry, owner);
     if (!live) return false;
-    result = await deleteObject(cluster, live);
+    result = await deleteObject(cluster, live, { ifUnchanged: true }).catch(
+      attempt < ATTEMPTS ? ignoring('Conflict') : undefined,
+    );
   }
   if (result === 'gone') return true;
   throw new ProblemError(
     waiting('Terminating', `${describeRef(entry)} on ${entry.target} is being deleted; it still has finalizers`),
   );
+}
+
+/** Says on a copy that it stays on purpose, so that it is not taken for an orphan. */
+export async function markKept(cluster: Cluster, live: KubeObject): Promise<void> {
+  await editMetadata(cluster, live, (metadata) => ({
+    ...metadata,
+    annotations: { ...metadata.annotations, [KEPT_ANNOTATION]: 'true' },
+  }));
 }

@@ -7,8 +7,8 @@ import { listSome } from '../../support/text.ts';
 import type { Result } from './execute.ts';
 import type { PlanInput } from './plan.ts';
 
-/** These only mean that the key runs again at once, so they get no log line or Event. */
-const UNREMARKABLE = new Set(['Queued', 'Superseded']);
+/** These only mean that the key runs again soon, so they get no log line or Event. */
+const UNREMARKABLE = new Set(['Queued', 'Superseded', 'HandingOver', 'AwaitingOtherPolicy']);
 
 type Report = Readonly<{
   input: PlanInput;

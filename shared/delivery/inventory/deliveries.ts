@@ -1,19 +1,20 @@
 import { DELIVERY, type Inventory, type InventoryEntry } from '../../api/delivery.ts';
 import { GROUP, SYSTEM_NAMESPACE } from '../../api/names.ts';
 import { type KubeObject, type ObjectMeta, type ObjectRef, objectId } from '../../api/object.ts';
-import { parseResource } from '../../api/schema.ts';
+import { parseResource, parseValid } from '../../api/schema.ts';
 import type { Cluster, Query } from '../../kube/cluster.ts';
 import { deleteObject } from '../../kube/writes.ts';
 import { shortHash } from '../../support/hash.ts';
 import { canonicalJson, sameJson, tryParseJson } from '../../support/json.ts';
 import { slug } from '../../support/text.ts';
-import { type Summary, type SummaryHeader, summarise, summarySchema } from './summary.ts';
+import { type Summary, type SummaryHeader, summarise, summarySchema, worstFirst } from './summary.ts';
 
 export type Delivery = Readonly<{ metadata: ObjectMeta; spec: Inventory }>;
 
 export const POLICY_KIND_LABEL = `${GROUP}/policy-kind`;
 const POLICY_LABEL = `${GROUP}/policy`;
 const PARKED_LABEL = `${GROUP}/parked`;
+const CONTESTED_LABEL = `${GROUP}/contested`;
 const SUMMARY_ANNOTATION = `${GROUP}/summary`;
 
 /** Messages beyond this many are dropped, so that a fleet-wide fault cannot outgrow etcd's limit. */
@@ -73,13 +74,29 @@ export function readSummaries(hub: Cluster, policy?: string): Promise<Summary[]>
   return summariesIn(hub, ofPolicy(policy));
 }
 
+/** The controller that handles a policy's keys. Undefined if the policy has no Delivery. */
+export async function keyControllerOf(hub: Cluster, policy: string): Promise<string | undefined> {
+  const { value: page } = await hub.pages({ ...ofPolicy(policy), metadataOnly: true }, 1).next();
+  return page?.items[0] && summaryOf(page.items[0])?.controller;
+}
+
 export function readParked(hub: Cluster): Promise<Summary[]> {
   return summariesIn(hub, { ...DELIVERIES, labelSelector: PARKED_LABEL });
 }
 
+/** The Deliveries that wait for an object which belongs to another key. */
+export async function readContested(hub: Cluster): Promise<Delivery[]> {
+  return parseValid(DELIVERY, await hub.list({ ...DELIVERIES, labelSelector: CONTESTED_LABEL }));
+}
+
+/** The first message of each reason is kept, and then those of the worst problems. */
 function withFewMessages(entries: readonly InventoryEntry[]): InventoryEntry[] {
-  let count = 0;
-  return entries.map((entry) => (entry.message && ++count > MAX_MESSAGES ? { ...entry, message: undefined } : entry));
+  const ranked = [...new Set([...worstFirst(entries), ...entries])].filter(({ message }) => message);
+  const firsts = Map.groupBy(ranked, ({ reason }) => reason)
+    .values()
+    .flatMap((same) => same.slice(0, 1));
+  const dropped = new Set([...new Set([...firsts, ...ranked])].slice(MAX_MESSAGES));
+  return entries.map((entry) => (dropped.has(entry) ? { ...entry, message: undefined } : entry));
 }
 
 /** Writes only if something has changed, and only over the version that was read. */
@@ -99,7 +116,11 @@ export async function saveDelivery(
     name,
     uid: previous?.metadata.uid,
     resourceVersion: previous?.metadata.resourceVersion,
-    labels: { ...policyLabels(spec.policy), ...(summary.parked.length > 0 && { [PARKED_LABEL]: 'true' }) },
+    labels: {
+      ...policyLabels(spec.policy),
+      ...(summary.parked.length > 0 && { [PARKED_LABEL]: 'true' }),
+      ...(summary.contested && { [CONTESTED_LABEL]: 'true' }),
+    },
     annotations: { [SUMMARY_ANNOTATION]: text },
     // Turns off field tracking, which costs the hub time and serves nothing with one writer.
     managedFields: [{}],

@@ -28,10 +28,14 @@ export const summarySchema = z.object({
   stalled: z.boolean().optional(),
   problems: z.array(z.object({ target: z.string().optional(), reason: z.string(), message: z.string() })),
   parked: z.array(z.string()),
+  /** Whether it waits for an object that belongs to another key. */
+  contested: z.boolean().optional(),
   /** With a namespace if all the copies of that kind are in one. */
   kinds: z.array(z.object({ apiVersion: z.string(), kind: z.string(), namespace: z.string().optional() })),
   /** What waits for the brake and for a rollout. A permit with the token releases exactly those entries. */
-  removal: z.object({ token: z.string(), count: z.number(), examples: z.array(z.string()) }).optional(),
+  removal: z
+    .object({ token: z.string(), count: z.number(), examples: z.array(z.string()), budgetOnly: z.boolean().optional() })
+    .optional(),
   gate: z.object({ token: z.string(), stage: z.number() }).optional(),
   stages: z.array(stageSummary).optional(),
   health: z
@@ -52,6 +56,11 @@ export function copiesIn(counts: Pick<Summary, 'synced' | 'waiting' | 'failed' |
   return counts.synced + counts.waiting + counts.failed + counts.held;
 }
 
+/** The rows that have a problem, the worst first. */
+export function worstFirst<T extends Row>(rows: readonly T[]): T[] {
+  return SEVERITY.flatMap((state) => rows.filter((row) => row.state === state));
+}
+
 export function awaitsPermit(entry: InventoryEntry): boolean {
   return entry.state === 'held' && entry.removal === 'requested';
 }
@@ -63,6 +72,7 @@ export function removalOf({ key, places: entries }: Pick<Inventory, 'key' | 'pla
     token: shortHash([key, held.map((entry) => [entry.target, describeRef(entry), entry.since])], 12),
     count: held.length,
     examples: held.slice(0, 3).map((entry) => `${describeRef(entry)} on ${entry.target}`),
+    budgetOnly: held.every(({ budgetOnly }) => budgetOnly) || undefined,
   };
 }
 
@@ -103,10 +113,11 @@ export function summarise(inventory: Inventory, header: SummaryHeader): Summary 
     failed: count('stalled', 'error'),
     held: count('held'),
     stalled: count('stalled') > 0 || undefined,
-    problems: SEVERITY.flatMap((state) => rows.filter((row) => row.state === state))
+    problems: worstFirst(rows)
       .slice(0, 3)
       .map(({ target, reason = '', message = '' }) => ({ target, reason, message })),
     parked: [...new Set(rows.flatMap(({ state, target }) => (state === 'parked' && target ? [target] : [])))],
+    contested: entries.some(({ reason }) => reason === 'OwnedElsewhere') || undefined,
     kinds: kindsOf(entries),
     removal: removalOf(inventory),
     gate: gateOf(inventory),
@@ -159,7 +170,8 @@ function healthOf(entries: readonly InventoryEntry[]): Summary['health'] {
   return {
     progressing: progressing.length,
     failed: failed.length,
-    unavailable: entries.filter(({ health, removal }) => !removal && !health?.available).length,
+    unavailable: entries.filter(({ health, removal }) => !removal && !health?.available && health?.state !== 'healthy')
+      .length,
     example: worst && describeUnready({ ...worst, state: 'synced' }),
   };
 }

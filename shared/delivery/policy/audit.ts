@@ -58,6 +58,8 @@ export async function auditTargets(policy: string, names: readonly string[], con
     const versions = await known.get(namespace);
     const live = versions?.get(entry.uid ?? '');
     if (!live) return versions !== undefined;
+    // After a restore of etcd the recorded version is too high, and would hide later drift events.
+    if (Number(live.resourceVersion) < Number(entry.resourceVersion)) return true;
     // Where health is followed, a change of status counts too.
     return (
       live.resourceVersion !== entry.resourceVersion && (!live.stamp || live.stamp !== entry.stamp || !!entry.health)

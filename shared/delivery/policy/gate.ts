@@ -60,14 +60,22 @@ export class Gate {
     return this.#hold({ ...entry, removal: undefined, release: undefined }, 'Held', cause).entry;
   }
 
-  /** A copy that is no longer selected waits for the removal brake. One whose source was deleted goes at once. */
+  /** A copy that is no longer selected waits for the removal brake. Any other goes at once, unless there is a budget. */
   admitRemoval(stored: InventoryEntry): Admission {
-    const { desired, restored } = this.#input;
+    const { desired, restored, spec } = this.#input;
+    const askedFor = desired.removeAtOnce || (desired.state === 'gone' && !restored);
     const permitted = stored.removal === 'permitted' || (this.#removalPermitted && awaitsPermit(stored));
     const removal = permitted ? 'permitted' : 'requested';
-    const entry: InventoryEntry = { ...stored, removal, stage: undefined, release: undefined };
-    if (permitted || desired.removeAtOnce || (desired.state === 'gone' && !restored)) return { open: true, entry };
-    const why = desired.state === 'gone' ? 'has no source since the hub was restored' : 'is no longer selected';
+    const entry: InventoryEntry = {
+      ...stored,
+      removal,
+      budgetOnly: (askedFor && !!spec.removalBudget) || undefined,
+      stage: undefined,
+      release: undefined,
+    };
+    if (permitted || (askedFor && !spec.removalBudget)) return { open: true, entry };
+    const unasked = desired.state === 'gone' ? 'has no source since the hub was restored' : 'is no longer selected';
+    const why = askedFor ? 'is to be removed' : unasked;
     const cause = `${describeRef(entry)} on ${entry.target} ${why}, and waits for the removal brake`;
     return this.#hold(entry, 'RemovalHeld', cause);
   }

@@ -8,7 +8,9 @@ import { choosesTarget, onePerCluster, type Target, type TargetChoice } from '..
 import type { Context } from '../../runtime/context.ts';
 import { shortHash } from '../../support/hash.ts';
 import type { Configuration, Watch } from '../../watch/watch.ts';
+import type { KeyState } from '../copies/converge.ts';
 import type { DesiredState, Revision } from '../copies/desired-state.ts';
+import type { Peers } from '../copies/hand-over.ts';
 import type { Summary } from '../inventory/summary.ts';
 
 export type DeliveringSpec = PolicySpec & Readonly<{ targets: TargetChoice }>;
@@ -61,6 +63,10 @@ export type PolicyKind<Spec extends DeliveringSpec> = Readonly<{
   prefetch?(message: Message, context: Context): void;
   /** False while some keys have not yet seen a change that `desiredKeys` cannot see. No removal is permitted meanwhile. */
   removalsCounted?(summaries: readonly Summary[]): boolean;
+  /** The other policies that a copy on this target may have moved to. It is asked only before a removal. */
+  peersOn?(policy: string, target: string, context: Context): Promise<Peers>;
+  /** Corrects what a stored inventory says about keeping its copies, before any step is planned. */
+  withCurrentKeeps?(inventory: Inventory, keyState: KeyState, context: Context): Promise<Inventory>;
   /** More status fields and conditions, aggregated from the Deliveries. */
   aggregateStatus?(
     scope: Scope<Spec>,

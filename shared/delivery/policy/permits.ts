@@ -1,5 +1,6 @@
+import type { HeldRemoval, RecentRemovals } from '../../api/removal-budget.ts';
 import type { Summary } from '../inventory/summary.ts';
-import { decideRemovals, type HeldRemoval } from './brake.ts';
+import { decideRemovals } from './brake.ts';
 import type { DeliveringSpec, Scope } from './kind.ts';
 import { decideRollout, type RolloutHalt } from './rollout.ts';
 
@@ -16,6 +17,7 @@ export type Permits = Readonly<{
   /** The keys that were waiting for one of them. */
   keys: readonly string[];
   heldRemoval?: HeldRemoval;
+  recentRemovals?: RecentRemovals;
   halt?: RolloutHalt;
 }>;
 
@@ -25,7 +27,7 @@ export function decidePermits(
   summaries: readonly Summary[],
   progress: Progress,
 ): Permits {
-  const removals = decideRemovals(scope.policy, summaries, progress.removalsCounted);
+  const removals = decideRemovals(scope.policy, summaries, progress.removalsCounted, progress.now);
   const rollout = decideRollout(scope, summaries, progress.upToDate, progress.now);
   const tokens = new Set([...removals.permits, ...rollout.permits]);
   const released = summaries.filter(({ removal, gate }) =>
@@ -35,6 +37,7 @@ export function decidePermits(
     tokens: [...tokens].sort(),
     keys: released.map(({ key }) => key),
     heldRemoval: removals.held,
+    recentRemovals: removals.recent,
     halt: rollout.halt,
   };
 }

@@ -5,12 +5,12 @@ import { ignoring } from '../../kube/errors.ts';
 import type { Context } from '../../runtime/context.ts';
 import type { LifeCycle, ReconcileRequest, Stored } from '../../runtime/resource-reconciler.ts';
 import type { ReconcileResult } from '../../runtime/resource-status.ts';
-import { countOf } from '../../support/text.ts';
 import { readDeliveries, readSummaries } from '../inventory/deliveries.ts';
 import { liftSourceFinalizer } from '../inventory/source-finalizer.ts';
 import type { Summary } from '../inventory/summary.ts';
 import { auditTargets } from './audit.ts';
 import { describeHeldRemoval } from './brake.ts';
+import { finalize } from './finalize.ts';
 import {
   basisOf,
   type DeliveringSpec,
@@ -20,8 +20,8 @@ import {
   policyId,
   scopeOf,
   servedTargets,
-  TERMINATING_PLAN,
 } from './kind.ts';
+import { describeOrphans, findOrphans } from './orphans.ts';
 import { decidePermits } from './permits.ts';
 import { readyConditionOf, totalsOf } from './status.ts';
 
@@ -53,12 +53,14 @@ async function reconcilePolicy<Spec extends DeliveringSpec>(
   await queue(keysToQueue(message, { changed, desiredKeys, summaries, behind }));
 
   const complete = desiredKeys.problems.length === 0 && !suspended;
-  const { heldRemoval, halt, ...permits } = decidePermits(scope, summaries, {
+  const { heldRemoval, recentRemovals, halt, ...permits } = decidePermits(scope, summaries, {
     removalsCounted: complete && unplanned.length === 0 && (kind.removalsCounted?.(summaries) ?? true),
     upToDate: complete && behind.length === 0,
     now: context.now(),
   });
-  const brakeMessage = heldRemoval && describeHeldRemoval(policy, heldRemoval);
+  const brakeMessage = heldRemoval && describeHeldRemoval({ ...policy, status: { recentRemovals } }, heldRemoval);
+  const search = { targets: message.check ?? [], scopes: kind.copyScopes(policy), pendingKeys: new Set(unplanned) };
+  const { orphans, problems: unresolved } = await findOrphans(policy, search, context);
   const totals = totalsOf(summaries);
   const targets = servedTargets(scope).length;
   const stalled = summaries.some((summary) => summary.stalled);
@@ -70,12 +72,13 @@ async function reconcilePolicy<Spec extends DeliveringSpec>(
     targets,
     behind: behind.length,
     brakeMessage,
+    orphanMessage: orphans && describeOrphans(orphans),
     halt,
   });
   const extra = kind.aggregateStatus?.(scope, summaries, context.now());
   const retrying = desiredKeys.problems.some(({ kind, reason }) => kind === 'error' || reason === 'Throttled');
 
-  const problems: Problem[] = [...desiredKeys.problems];
+  const problems: Problem[] = [...desiredKeys.problems, ...unresolved];
   // To keep edits cheap, the watcher ignores a Delivery whose content version alone has changed. So a timer is set.
   const eager = summaries.length <= MAX_EAGER_KEYS;
   if (outdated.length > 0) problems.push({ ...waiting('Progressing', ready.message), eager });
@@ -90,6 +93,8 @@ async function reconcilePolicy<Spec extends DeliveringSpec>(
       ...totals,
       targets,
       heldRemoval,
+      recentRemovals,
+      orphans,
       stage: halt?.stage,
       permits: permits.tokens.length > 0 ? [...permits.tokens] : undefined,
       observedPlan: retrying ? undefined : plan,
@@ -102,7 +107,7 @@ async function reconcilePolicy<Spec extends DeliveringSpec>(
 }
 
 /** `unplanned` keys have no Delivery, or one made for another spec or other targets. `outdated` ones lack new content. */
-function keysBehind(
+export function keysBehind(
   plan: string,
   { keys }: DesiredKeys,
   summaries: readonly Summary[],
@@ -128,24 +133,6 @@ function keysToQueue(
   if (!message.resync) return [];
   const unfinished = summaries.filter(({ waiting, failed, held }) => waiting + failed + held > 0);
   return [...behind, ...unfinished.map(({ key }) => key)];
-}
-
-/** Each key removes its own copies and then its Delivery, whose deletion queues the policy again. */
-async function finalize(request: ReconcileRequest<Stored<PolicyStatus>>): Promise<ReconcileResult<PolicyStatus>> {
-  const { object, message, context } = request;
-  const summaries = await readSummaries(context.hub, policyId(object));
-  if (summaries.length === 0) return {};
-  if (message.resync || message.replay || object.status?.observedPlan !== TERMINATING_PLAN) {
-    await context.queue.send(summaries.map(({ controller, key }) => ({ controller, key, replay: message.replay })));
-  }
-  const totals = totalsOf(summaries);
-  const left = countOf(totals.synced + totals.waiting + totals.failed + totals.held, 'copy is', 'copies are');
-  const [problem] = totals.problems ?? [];
-  const cause = problem ? `: ${problem.message}. If that cluster is gone for good, delete its Target` : '';
-  return {
-    problems: [waiting('Terminating', `${left} not yet removed${cause}`, Number.POSITIVE_INFINITY)],
-    status: { ...totals, observedPlan: TERMINATING_PLAN },
-  };
 }
 
 /** The copies stay, but no source may keep a finalizer that nothing will remove. */

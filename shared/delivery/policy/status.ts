@@ -35,6 +35,8 @@ type Facts = Readonly<{
   behind: number;
   /** Set while the removal brake holds a removal. */
   brakeMessage?: string;
+  /** Set while there are copies that no inventory knows. */
+  orphanMessage?: string;
   halt?: RolloutHalt;
 }>;
 
@@ -61,6 +63,8 @@ export function readyConditionOf(facts: Facts): ReadyState {
   if (behind > 0) return progressing(`${countOf(behind, 'key is', 'keys are')} not yet delivered`);
   if (halt) return notReady(halt);
   if (totals.waiting + totals.held > 0) return progressing('copies are being written or removed');
+  if (facts.orphanMessage)
+    return notReady({ reason: 'OrphanedCopies', message: facts.orphanMessage }, { stalled: true, warn: true });
   if (desiredKeys.lacking) return notReady(desiredKeys.lacking);
   if (targets === 0) {
     const message = 'spec.targets chooses no Target; compare it with "kubectl get targets --show-labels"';

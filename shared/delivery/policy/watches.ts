@@ -121,7 +121,11 @@ function copyWatches<Spec extends DeliveringSpec>(
         const { uid = '', resourceVersion } = copy.metadata;
         const seen = [{ target: name, uid, resourceVersion: type === 'DELETED' ? undefined : resourceVersion }];
         const message: Message = { controller: kind.keyController, key, seen, driftOnly: true };
-        return [{ ...message, debounce: DRIFT_EVENTS }];
+        const { metadata, status } = owner(copy) as Policy;
+        const recount = status?.orphans
+          ? [{ controller: kind.controller, key: metadata.name, debounce: POLICY_DEBOUNCE }]
+          : [];
+        return [{ ...message, debounce: DRIFT_EVENTS }, ...recount];
       },
     };
   });

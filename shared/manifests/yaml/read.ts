@@ -1,4 +1,5 @@
 import { InputError } from '../../support/errors.ts';
+import { runAtOnce, type Steps } from '../../support/steps.ts';
 import { jsonFault, readJsonObject } from './json-stream.ts';
 import { Budget, TextFault, YAML_LIMITS } from './limits.ts';
 import { parseDocumentTree } from './syntax.ts';
@@ -14,20 +15,19 @@ const FORBIDDEN = /[\0-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f\ufffe\uffff]/;
 
 /** The non-empty documents of a YAML or JSON text, as kubectl reads them. Errors give a line but never quote the text. */
 export function readDocuments(input: string | Uint8Array, name: string): unknown[] {
-  return readLocatedDocuments(input, name).map(({ value }) => value);
+  return runAtOnce(readLocatedDocuments(input, name)).map(({ value }) => value);
 }
 
-export function readLocatedDocuments(input: string | Uint8Array, name: string): LocatedDocument[] {
+export function* readLocatedDocuments(input: string | Uint8Array, name: string): Steps<LocatedDocument[]> {
   if (Buffer.byteLength(input) > YAML_LIMITS.bytes) {
     throw new InputError('InvalidYaml', `${name}: larger than ${YAML_LIMITS.bytes >> 20} MiB; split it`);
   }
   const text = decode(input).replaceAll('\r\n', '\n');
   const where = (offset: number): string => `${name}, line ${lineAt(text, offset)}`;
   try {
-    return documentsIn(text)
+    return (yield* documentsIn(text))
       .filter(({ value }) => value !== null)
-      .map(({ value, offset }) => ({ value, where: () => where(offset) }))
-      .toArray();
+      .map(({ value, offset }) => ({ value, where: () => where(offset) }));
   } catch (error) {
     if (!(error instanceof TextFault)) throw error;
     throw new InputError('InvalidYaml', `${where(error.offset)}: ${error.message}`);
@@ -56,42 +56,45 @@ function skipSpace(text: string, offset: number): number {
 }
 
 /** JSON objects one after another. kubectl turns to YAML on anything else, unless it has read two objects already. */
-function* documentsIn(text: string): Generator<Found> {
+function* documentsIn(text: string): Steps<Found[]> {
+  const found: Found[] = [];
   const budget = new Budget();
   let end = 0;
   for (let count = 0; ; count++) {
     const offset = skipSpace(text, end);
-    if (offset === text.length) return;
+    if (offset === text.length) return found;
     const object = readJsonObject(text, offset, budget);
     if (!object && count > 1) throw jsonFault(text, offset);
-    if (!object) return yield* yamlDocumentsIn(text, end);
-    yield { value: object.value, offset };
+    if (!object) return [...found, ...(yield* yamlDocumentsIn(text, end))];
+    found.push({ value: object.value, offset });
     end = object.end;
   }
 }
 
 /** kubectl splits at every line that starts with "---", before it parses anything. */
-function* yamlDocumentsIn(text: string, from: number): Generator<Found> {
+function* yamlDocumentsIn(text: string, from: number): Steps<Found[]> {
+  const found: Found[] = [];
   const budget = new Budget();
   const separators = /(?<![^\n])---([^\n]*)\n?/g;
   separators.lastIndex = from;
   let start = from;
   for (const { 0: line, 1: rest = '', index } of text.matchAll(separators)) {
-    yield yamlDocument(text.slice(start, index), start, budget);
+    found.push(yield* yamlDocument(text.slice(start, index), start, budget));
     if (!/^\s*(?:#|$)/.test(rest)) throw new TextFault(index, 'only a comment may follow "---" on its line');
     start = index + line.length;
   }
-  yield yamlDocument(text.slice(start), start, budget);
+  return [...found, yield* yamlDocument(text.slice(start), start, budget)];
 }
 
-function yamlDocument(source: string, start: number, budget: Budget): Found {
+function* yamlDocument(source: string, start: number, budget: Budget): Steps<Found> {
   // A document costs as much to parse as some tens of values, even an empty one.
   for (let cost = 0; cost < 25; cost++) budget.spend(null, start);
   try {
     const forbidden = source.search(FORBIDDEN);
     if (forbidden >= 0) throw new TextFault(forbidden, 'a control character; save the file as UTF-8 text');
     const lines = source.replace(/^\uFEFF/, '').replace(/[\r\x85]/g, '\n');
-    const tree = parseDocumentTree(lines.endsWith('\n') ? lines : `${lines}\n`);
+    const tree = yield* parseDocumentTree(lines.endsWith('\n') ? lines : `${lines}\n`);
+    yield;
     return { value: new ValueBuilder(budget).build(tree), offset: start + (tree?.range[0] ?? 0) };
   } catch (error) {
     throw error instanceof TextFault ? new TextFault(start + error.offset, error.message) : error;

@@ -1,4 +1,5 @@
 import { Composer, type CST, type ErrorCode, Lexer, type ParsedNode, Parser } from 'yaml';
+import type { Steps } from '../../support/steps.ts';
 import { checkDepth, TextFault, YAML_LIMITS } from './limits.ts';
 
 // The parser's own messages can quote the text, which may be a Secret.
@@ -33,8 +34,11 @@ for (const state of ['parseFlowCollection', 'parseQuotedScalar']) {
   Reflect.set(LenientLexer.prototype, state, lenient);
 }
 
+const TOKENS_IN_A_STEP = 500;
+
 /** Limits are checked token by token, before a tree that breaks them has been built. */
-function* tokensOf(text: string): Generator<CST.Token> {
+function* tokensOf(text: string): Steps<CST.Token[]> {
+  const tokens: CST.Token[] = [];
   const parser = new Parser();
   let count = 0;
   for (const lexeme of new LenientLexer().lex(text)) {
@@ -43,12 +47,13 @@ function* tokensOf(text: string): Generator<CST.Token> {
     }
     for (const token of parser.next(lexeme)) {
       if (token.type === 'error') throw syntaxFault(token.offset, 'UNEXPECTED_TOKEN');
-      yield token;
+      tokens.push(token);
     }
     // The stack also holds the document and the current scalar.
     checkDepth(parser.stack.length - 2, parser.offset);
+    if (count % TOKENS_IN_A_STEP === 0) yield;
   }
-  yield* parser.end();
+  return [...tokens, ...parser.end()];
 }
 
 function syntaxFault(offset: number, code: ErrorCode): TextFault {
@@ -56,7 +61,8 @@ function syntaxFault(offset: number, code: ErrorCode): TextFault {
 }
 
 /** The tree of one document, with every scalar still a string. */
-export function parseDocumentTree(text: string): ParsedNode | null {
+export function* parseDocumentTree(text: string): Steps<ParsedNode | null> {
+  const tokens = yield* tokensOf(text);
   const composer = new Composer({ schema: 'failsafe', uniqueKeys: false, merge: false, resolveKnownTags: false });
   let first: TextFault | undefined;
   // Left alone, the composer goes on after an error and keeps a stack trace for each further one.
@@ -66,7 +72,7 @@ export function parseDocumentTree(text: string): ParsedNode | null {
     first ??= syntaxFault(typeof at === 'number' ? at : Array.isArray(at) ? (at[0] ?? 0) : at.offset, code);
     throw first;
   });
-  const [document, second] = [...composer.compose(tokensOf(text), true, text.length)];
+  const [document, second] = [...composer.compose(tokens, true, text.length)];
   // kubectl would silently drop the second document, so it is refused here.
   if (second) {
     const [offset] = second.range;

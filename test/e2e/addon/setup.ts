@@ -17,28 +17,9 @@ export function addon(name, spec) {
   return world.apply('Addon', name, { targets: { names: ['east'] }, namespace: { name, create: true }, ...spec });
 }
 
-export const inline = (...objects) => ({ manifests: objects.map((object) => JSON.stringify(object)).join('\n---\n') });
-export const configMap = (name, data = {}, metadata = {}) => ({
-  apiVersion: 'v1',
-  kind: 'ConfigMap',
-  metadata: { name, ...metadata },
-  data,
-});
+export { configMap, deployment, inline } from '../../support/manifests.ts';
 export const mapIn = (namespace, name) => objectRef(`ConfigMap/${namespace}/${name}`);
 export const messageOf = ({ status }) => status.conditions[0].message;
-
-export function deployment(name, container = {}, metadata = {}) {
-  const template = {
-    metadata: { labels: { name } },
-    spec: { containers: [{ name: 'main', image: 'app:1', ...container }] },
-  };
-  return {
-    apiVersion: 'apps/v1',
-    kind: 'Deployment',
-    metadata: { name, ...metadata },
-    spec: { selector: { matchLabels: { name } }, template },
-  };
-}
 
 export function conditionsBecome(name, expected) {
   return eventually(async () => {

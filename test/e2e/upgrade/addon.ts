@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { anObject } from '../../support/builders.ts';
 import { reportPods } from '../../support/kubelet.ts';
-import { aPod, objectRef } from '../../support/objects.ts';
+import { aClaim, aPod, objectRef } from '../../support/objects.ts';
 import { copies, describeUpgrade, east, world } from './setup.ts';
 
 const [AGENT, SETTINGS] = ['Deployment/addon/agent', 'ConfigMap/addon/settings'];
@@ -35,3 +35,27 @@ describeUpgrade('an Addon', { before }, () => {
     expect(await east.get(AGENT)).toBeUndefined();
   });
 });
+
+const CLAIM = 'PersistentVolumeClaim/kept/data';
+const withClaim = (spec = {}) =>
+  world.apply('Addon', 'kept', {
+    targets: { names: ['east'] },
+    namespace: { name: 'kept', create: true },
+    resources: [{ manifests: JSON.stringify(anObject(CLAIM, aClaim())), keep: true }],
+    ...spec,
+  });
+
+describeUpgrade(
+  'a claim whose keep the previous release did not record',
+  {
+    before: () => withClaim().then(() => world.ready('Addon', 'kept')),
+    whileStopped: () => withClaim({ deletion: 'Delete', managementState: 'Removed' }),
+    rewrites: [`east/${CLAIM}`],
+  },
+  () => {
+    test('outlasts Delete and Removed', async () => {
+      await world.hub.has('Addon/kept', { status: { observedGeneration: 2, synced: 0, waiting: 0 } });
+      expect((await east.get(CLAIM)).metadata.deletionTimestamp).toBeUndefined();
+    });
+  },
+);

@@ -3,7 +3,7 @@ import { type KubeObject, type Labels, type ObjectMeta, refOf } from '../../../.
 import type { Cluster } from '../../../../kube/cluster.ts';
 import { failedWith } from '../../../../kube/errors.ts';
 import { applyObject, updateIfChanged, validateReplacement } from '../../../../kube/writes.ts';
-import { hasSameContent } from '../../../../manifests/field-sets.ts';
+import { hasSameContent } from '../../../../manifests/compare.ts';
 import { keyedDigest } from '../../../../support/hash.ts';
 import { sameJson } from '../../../../support/json.ts';
 import { fieldsOf, pickKeys } from '../../maps.ts';

@@ -2,8 +2,9 @@ import * as z from 'zod';
 import { chartSource, releaseName } from '../../../../api/chart.ts';
 import { type KubeObject, refOf } from '../../../../api/object.ts';
 import { describeIssues, namespaceName } from '../../../../api/schema.ts';
-import { readManifests } from '../../../../manifests/read.ts';
+import { readManifestsInTurns } from '../../../../manifests/read.ts';
 import { readDocuments } from '../../../../manifests/yaml/read.ts';
+import { parseDuration } from '../../../../support/duration.ts';
 import { InputError } from '../../../../support/errors.ts';
 import { isObject, type JsonObject, valueAt } from '../../../../support/json.ts';
 import { inventoryItem } from './progress.ts';
@@ -13,7 +14,6 @@ const MAX_OBJECTS = 500;
 const MAX_CHARTS = 32;
 
 const DEFAULT_TIMEOUT_SECONDS = 180;
-const UNIT_SECONDS: Readonly<Record<string, number>> = { h: 3600, m: 60, s: 1, ms: 0.001 };
 
 /** vcluster's chart writes an unset key as an empty one. */
 const given = <S extends z.ZodType>(schema: S) => z.preprocess((value) => value || undefined, schema.optional());
@@ -54,8 +54,8 @@ function textOf(configMap: KubeObject, key: string): string {
   return String(valueAt(configMap, 'data', key) ?? '');
 }
 
-export function readObjects(configMap: KubeObject): KubeObject[] {
-  const objects = readManifests(textOf(configMap, 'manifests'), 'data.manifests');
+export async function readObjects(configMap: KubeObject): Promise<KubeObject[]> {
+  const objects = await readManifestsInTurns(textOf(configMap, 'manifests'), 'data.manifests');
   for (const [index, object] of objects.entries()) {
     const { error } = inventoryItem.safeParse({ ...refOf(object), namespace: object.metadata.namespace || undefined });
     if (error) throw new InputError('InvalidManifest', `data.manifests, object ${index + 1}: ${describeIssues(error)}`);
@@ -73,7 +73,7 @@ export function readCharts(configMap: KubeObject): ChartEntry[] {
     name: settings.releaseName ?? settings.name ?? '',
     namespace: settings.releaseNamespace ?? 'default',
     values: readValues(settings.values, `charts[${index}].values`),
-    timeoutSeconds: durationSeconds(settings.timeout) || DEFAULT_TIMEOUT_SECONDS,
+    timeoutSeconds: parseDuration(settings.timeout ?? '') || DEFAULT_TIMEOUT_SECONDS,
     settings,
   }));
   for (const [release, { length }] of Map.groupBy(charts, ({ namespace, name }) => `${namespace}/${name}`)) {
@@ -86,11 +86,4 @@ function readValues(text = '', name: string): JsonObject {
   const [values = {}, ...more] = readDocuments(text, name);
   if (isObject(values) && more.length === 0) return values;
   throw new InputError('InvalidChart', `${name} must be one YAML map`);
-}
-
-/** A Go duration such as "1m30s", rounded up. Zero if it is not one. */
-function durationSeconds(text = ''): number {
-  const terms = [...text.slice(0, 32).matchAll(/(\d+(?:\.\d+)?)(ms|h|m|s)/gy)];
-  if (terms.map(([term]) => term).join('') !== text) return 0;
-  return Math.ceil(terms.reduce((sum, [, amount, unit = '']) => sum + Number(amount) * (UNIT_SECONDS[unit] ?? 0), 0));
 }

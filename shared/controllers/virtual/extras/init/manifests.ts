@@ -1,20 +1,10 @@
-import { FIELD_MANAGER, GROUP } from '../../../../api/names.ts';
-import {
-  CRD,
-  groupKind,
-  type KubeObject,
-  NAMESPACE,
-  type ObjectRef,
-  objectId,
-  refOf,
-  SECRET,
-} from '../../../../api/object.ts';
+import { GROUP } from '../../../../api/names.ts';
+import { CRD, groupKind, type KubeObject, NAMESPACE, type ObjectRef, objectId, refOf } from '../../../../api/object.ts';
 import { ProblemError } from '../../../../api/outcome.ts';
-import type { Cluster } from '../../../../kube/cluster.ts';
+import { applyOver } from '../../../../kube/apply-over.ts';
 import { failedWith } from '../../../../kube/errors.ts';
 import { problemOf } from '../../../../kube/problem.ts';
 import { applyObject, deleteObject } from '../../../../kube/writes.ts';
-import { withoutStringData } from '../../../../manifests/string-data.ts';
 import { valueAt } from '../../../../support/json.ts';
 import type { Scope } from '../../scope.ts';
 import { readObjects } from './input.ts';
@@ -50,7 +40,7 @@ export async function applyManifests(progress: Progress): Promise<void> {
 async function applyAll(progress: Progress, record: Inventory): Promise<ObjectRef[]> {
   const { scope } = progress;
   const rank = ({ kind }: KubeObject): number => Number(!FIRST.includes(kind));
-  const objects = readObjects(progress.configMap).toSorted((one, other) => rank(one) - rank(other));
+  const objects = (await readObjects(progress.configMap)).toSorted((one, other) => rank(one) - rank(other));
   const refs = objects.map((object) => ({ ...refOf(object), namespace: object.metadata.namespace || 'default' }));
   const desired = new Map(refs.map((ref) => [objectId(ref), ref]));
   const dropped = (record.objects ?? []).filter((ref) => !desired.has(objectId(ref)));
@@ -73,30 +63,13 @@ async function applyAll(progress: Progress, record: Inventory): Promise<ObjectRe
 async function apply({ virtual, name }: Scope, object: KubeObject): Promise<void> {
   const { namespaced } = await virtual.discovery.resource(object);
   const namespace = namespaced ? object.metadata.namespace || 'default' : undefined;
-  const live = await virtual.get({ ...refOf(object), namespace }, { metadataOnly: true });
+  const live = await virtual.get({ ...refOf(object), namespace });
   const ours = !live || live.metadata.annotations?.[CREATED] === name;
   const { labels, finalizers, ownerReferences } = object.metadata;
   const annotations = { ...object.metadata.annotations, ...(ours && { [CREATED]: name }) };
   const metadata = { name: object.metadata.name, namespace, labels, annotations, finalizers, ownerReferences };
-  await applyObject(
-    virtual,
-    { ...object, metadata },
-    live && (await dropStringDataKeys(virtual, live, object)).metadata,
-  );
-}
-
-/** Keys that were once applied as stringData have no field manager under data, so no apply would remove them. */
-async function dropStringDataKeys(virtual: Cluster, live: KubeObject, desired: KubeObject): Promise<KubeObject> {
-  if (groupKind(live) !== SECRET.kind) return live;
-  const { managedFields = [], resourceVersion } = live.metadata;
-  const own = managedFields.find(({ manager, operation }) => manager === FIELD_MANAGER && operation === 'Apply');
-  const dropped = Object.keys(valueAt(own?.fieldsV1, 'f:stringData') ?? {})
-    .filter((field) => field !== '.' && !managedFields.some(({ fieldsV1 }) => valueAt(fieldsV1, 'f:data', field)))
-    .map((field) => field.slice('f:'.length))
-    .filter((key) => valueAt(withoutStringData(desired), 'data', key) === undefined);
-  if (dropped.length === 0) return live;
-  const data = Object.fromEntries(dropped.map((key) => [key, null]));
-  return virtual.patch(refOf(live), { metadata: { resourceVersion }, data });
+  const desired = { ...object, metadata };
+  await (live ? applyOver(virtual, desired, live) : applyObject(virtual, desired, undefined));
 }
 
 async function remove({ virtual, name }: Scope, ref: ObjectRef, kept: readonly ObjectRef[]): Promise<void> {

@@ -6,7 +6,7 @@ import { type Delivery, deleteDelivery } from './deliveries.ts';
  * A Delivery without a policy is reported and left, with its copies. It is deleted only if it has no copies, which
  * happens when a key's first reconcile crashes just as its policy is deleted.
  */
-export async function handleOrphan(delivery: Delivery, context: Context): Promise<void> {
+export async function handleMissingPolicy(delivery: Delivery, context: Context): Promise<void> {
   if (await isUnused(delivery, context)) await deleteDelivery(context.hub, delivery);
   else context.log.warn(`${delivery.spec.policy} has gone without cleaning up; its copies are left as they are`);
 }

@@ -1,0 +1,64 @@
+import * as z from 'zod';
+import type { KubeObject } from '../../api/object.ts';
+import { waiting } from '../../api/outcome.ts';
+import { type PolicySpec, type PolicyStatus, policyFields } from '../../api/policy.ts';
+import type { ReconcileRequest, Stored } from '../../runtime/resource-reconciler.ts';
+import type { ReconcileResult } from '../../runtime/resource-status.ts';
+import { countOf } from '../../support/text.ts';
+import { readSummaries } from '../inventory/deliveries.ts';
+import { copiesIn, type Summary } from '../inventory/summary.ts';
+import { decideRemovals, describeHeldRemoval } from './brake.ts';
+import { basisOf, policyId, TERMINATING_PLAN } from './kind.ts';
+import { totalsOf } from './status.ts';
+
+const removalFields = z.object(policyFields).pick({ deletion: true, removalBudget: true });
+
+/** What decides the removal of a deleted policy's copies. The rest of its spec need not be valid. */
+export function removalSpecOf({ spec }: KubeObject): Pick<PolicySpec, 'deletion' | 'removalBudget'> {
+  return removalFields.parse(spec ?? {});
+}
+
+/** Each key removes its own copies and then its Delivery, whose deletion queues the policy again. */
+export async function finalize(
+  request: ReconcileRequest<Stored<PolicyStatus>>,
+): Promise<ReconcileResult<PolicyStatus>> {
+  const { object, message, context } = request;
+  const summaries = await readSummaries(context.hub, policyId(object));
+  if (summaries.length === 0) return {};
+  const queue = (some: readonly Summary[]): Promise<void> =>
+    context.queue.send(some.map(({ controller, key }) => ({ controller, key, replay: message.replay })));
+  const { observedPlan, observedGeneration } = object.status ?? {};
+  const changed = observedPlan !== TERMINATING_PLAN || observedGeneration !== object.metadata.generation;
+  if (message.resync || message.replay || changed) await queue(summaries);
+
+  const policy = { ...object, spec: removalSpecOf(object) };
+  const counted = summaries.every(({ basis }) => basis === basisOf(TERMINATING_PLAN));
+  const asking = summaries.filter(({ basis }) => basis === basisOf(TERMINATING_PLAN));
+  const { permits, held, recent } = decideRemovals(policy, asking, counted, context.now());
+  const totals = totalsOf(summaries);
+  // The kinds stay watched, so that a key runs as soon as a copy that it waits for has gone.
+  const { kinds } = (object.status ?? {}) as { kinds?: unknown };
+  const status = {
+    ...totals,
+    kinds,
+    heldRemoval: held,
+    recentRemovals: recent,
+    permits: permits.length > 0 ? permits.sort() : undefined,
+    observedPlan: TERMINATING_PLAN,
+  };
+  const left = countOf(copiesIn(totals), 'copy is', 'copies are');
+  const [problem] = totals.problems ?? [];
+  const cause = problem ? `: ${problem.message}. If that cluster is gone for good, delete its Target` : '';
+  const brakeMessage = held && describeHeldRemoval({ ...policy, status }, held);
+  return {
+    ready: brakeMessage
+      ? { ok: false, reason: 'RemovalHeld', message: brakeMessage, stalled: true, warn: true }
+      : undefined,
+    problems: [waiting('Terminating', `${left} not yet removed${cause}`, Number.POSITIVE_INFINITY)],
+    status,
+    async afterStatus() {
+      await queue(asking.filter(({ removal }) => removal && permits.includes(removal.token)));
+      return [];
+    },
+  };
+}
