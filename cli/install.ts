@@ -1,12 +1,12 @@
 import type { Command } from 'commander';
 import { Option } from 'commander';
-import { stringify } from 'yaml';
 import { install, installedObjects } from '../infra/kubernetes/install.ts';
 import { describeRef, refOf } from '../shared/api/object.ts';
 import { labelValue } from '../shared/api/selector.ts';
 import { checked } from './support/arguments.ts';
 import { openCluster } from './support/hub.ts';
 import { print } from './support/output.ts';
+import { printYaml } from './support/yaml-output.ts';
 
 export function addInstall(program: Command): void {
   program
@@ -25,11 +25,7 @@ export function addInstall(program: Command): void {
         .conflicts('print'),
     )
     .action(async (options: { print?: boolean; id?: string }, command: Command) => {
-      if (options.print) {
-        const yaml = { version: '1.1', aliasDuplicateObjects: false } as const;
-        const documents = installedObjects().map((object) => stringify(object, yaml));
-        return print(documents.join('---\n').trimEnd());
-      }
+      if (options.print) return printYaml(installedObjects());
       for (const object of await install(await openCluster(command), options.id))
         print(`applied ${describeRef(refOf(object))}`);
       print(

@@ -5,6 +5,7 @@ import * as z from 'zod';
 import { runShift, type ShiftEvent } from '../functions/watcher/shift.ts';
 import { builtInHooks } from '../infra/local/hook-files.ts';
 import { startHookServer } from '../infra/local/hook-server.ts';
+import { localPrograms } from '../infra/local/programs.ts';
 import { ensureQueues } from '../infra/local/queues.ts';
 import { sqsClient } from '../infra/local/sqs-client.ts';
 import { startSqsServer } from '../infra/local/sqs-server.ts';
@@ -84,7 +85,7 @@ export async function invokeLocally(name: string, event: unknown, options: Optio
     fleet: new Fleet({ hub }),
     queue: await queueFor(hub, log, resources),
     hooks: resources.use(await startHookServer({ log })).hooks,
-    programs: { env: process.env },
+    programs: localPrograms(log),
     log,
     metrics: noMetrics,
   };

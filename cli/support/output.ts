@@ -33,12 +33,16 @@ export function isInteractive(): boolean {
   return Boolean(process.stdin.isTTY && process.stderr.isTTY);
 }
 
-/** Asks on standard error, and reads one line of standard input. The end of the input, or the signal, means no. */
-export async function confirm(question: string, signal?: AbortSignal): Promise<boolean> {
+/** Asks on standard error, and reads one line of standard input. The end of the input, or the signal, gives no text. */
+export async function ask(question: string, signal?: AbortSignal): Promise<string> {
   const output = isInteractive() ? process.stderr : undefined;
-  if (!output) process.stderr.write(`${question} [y/N]\n`);
-  using lines = createInterface({ input: process.stdin, output, prompt: `${question} [y/N] `, signal });
+  if (!output) process.stderr.write(`${question}\n`);
+  using lines = createInterface({ input: process.stdin, output, prompt: `${question} `, signal });
   lines.prompt();
-  for await (const line of lines) return /^y(es)?$/i.test(line.trim());
-  return false;
+  for await (const line of lines) return line.trim();
+  return '';
+}
+
+export async function confirm(question: string, signal?: AbortSignal): Promise<boolean> {
+  return /^y(es)?$/i.test(await ask(`${question} [y/N]`, signal));
 }

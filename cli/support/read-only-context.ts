@@ -2,6 +2,7 @@ import { Option } from 'commander';
 import pLimit from 'p-limit';
 import { parseHookFlags } from '../../infra/local/hook-files.ts';
 import { startHookServer } from '../../infra/local/hook-server.ts';
+import { localPrograms } from '../../infra/local/programs.ts';
 import { isReady, nextCondition } from '../../shared/api/conditions.ts';
 import type { Target } from '../../shared/api/target.ts';
 import { probe } from '../../shared/controllers/target/probe.ts';
@@ -48,7 +49,7 @@ export async function openHubContexts(hub: Cluster, { hook = [] }: HookOptions =
   const log = createLogger({ logLevel: 'warn', logFormat: 'text' });
   const hookServer = await startHookServer({ files: parseHookFlags(hook), log });
   const fleet = new Fleet({ hub });
-  const programs = { env: process.env };
+  const programs = localPrograms(log);
   // Only the steps that write ever send a message.
   const queue = undefined as unknown as Queue;
   const services = { hub: view, fleet, queue, hooks: hookServer.hooks, programs, log, metrics: noMetrics };

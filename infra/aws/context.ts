@@ -45,6 +45,7 @@ const settings = z
     controllers: list(text),
     builtInHooks: list(text),
     hookArns: list(like(/^[^=]+=arn:[a-z-]+:lambda:[a-z\d-]+:\d{12}:function:[\w:$-]+$/, 'NAME=FUNCTION_ARN pairs')),
+    programs: list(text),
     helmBinary: text,
     helmLayerArn: like(/^arn:[a-z-]+:lambda:[a-z\d-]+:\d{12}:layer:[\w-]+:\d+$/, 'the ARN of a layer version'),
     vpcId: like(/^vpc-[\da-f]+$/, 'an id such as vpc-0abc1234'),

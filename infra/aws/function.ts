@@ -22,6 +22,7 @@ export type BundledFunctionProps = FunctionDefaults &
     /** A folder under functions/ whose index exports `handler`. */
     folder: string;
     controllers?: readonly ControllerFile[];
+    architecture?: Architecture;
     description: string;
     memorySize: number;
     timeout: Duration;
@@ -59,7 +60,7 @@ export class BundledFunction extends Construct {
       environment,
       ...network,
       runtime: Runtime.NODEJS_24_X,
-      architecture: Architecture.ARM_64,
+      architecture: props.architecture ?? Architecture.ARM_64,
       handler: 'index.handler',
       code: bundledCode(folder, props.controllers),
       role: this.role,

@@ -12,9 +12,9 @@ import { grantDiscovery, grantHub, grantTargets, hubSetting } from './cluster-ac
 import { checkedControllers } from './controllers.ts';
 import { createDashboard } from './dashboard.ts';
 import { BundledFunction, type FunctionDefaults, type Network } from './function.ts';
-import { helmLayers } from './helm-layer.ts';
 import { connectHooks } from './hooks.ts';
 import { metricsOf } from './metrics.ts';
+import { architectureFor, programLayers } from './programs.ts';
 import type { KubeferryProps } from './props.ts';
 import { Queues } from './queues.ts';
 import { podWatcherRole, scheduledWatcher } from './watcher.ts';
@@ -58,6 +58,7 @@ export class Kubeferry extends Construct {
     const reconciler = new BundledFunction(this, 'Reconciler', {
       ...defaults,
       folder: 'reconciler',
+      architecture: architectureFor(props),
       controllers,
       description: 'kubeferry: reconciles the keys on the work queue',
       memorySize: props.reconcilerMemory ?? 1024,
@@ -73,7 +74,7 @@ export class Kubeferry extends Construct {
     grantTargets(reconciler.role, props);
     grantDiscovery(reconciler.role, props);
     this.hooks = connectHooks(this, reconciler, defaults, props);
-    this.reconciler.addLayers(...helmLayers(this, props));
+    this.reconciler.addLayers(...programLayers(this, props));
 
     // It talks to SQS alone, so it stays out of the VPC.
     this.timer = new BundledFunction(this, 'Timer', {

@@ -92,8 +92,14 @@ export interface KubeferryProps {
    */
   readonly hooks?: Readonly<Record<string, IFunction>>;
   /**
-   * The path of Helm 4's program for linux-arm64, which becomes a layer of the reconciler.
-   * @default without this or `helmLayer`, a policy that needs helm reports HelmMissing
+   * The programs that your Addons need. Each is fetched at synthesis, checked against a pinned checksum, and becomes a
+   * layer of the reconciler, which then runs on x86_64.
+   * @default none, and nothing is downloaded
+   */
+  readonly programs?: readonly ('helm' | 'kustomize')[];
+  /**
+   * In place of `programs`: the path of your own Helm 4 for linux-arm64.
+   * @default none
    */
   readonly helmBinary?: string;
   /** A layer of your own, with that program as bin/helm. */

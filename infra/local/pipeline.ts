@@ -16,6 +16,7 @@ import { type Logger, type Metrics, noMetrics } from '../../shared/support/telem
 import { startWatcher, type Watcher, type WatcherOptions } from '../../shared/watch/watcher.ts';
 import { type HookServerOptions, startHookServer } from './hook-server.ts';
 import { startPoller } from './poller.ts';
+import { localPrograms } from './programs.ts';
 import { ensureQueues } from './queues.ts';
 import { sqsClient } from './sqs-client.ts';
 
@@ -28,8 +29,6 @@ export type PipelineOptions = Readonly<{
   /** Batches handled at once. */
   concurrency?: number;
   hooks?: Omit<HookServerOptions, 'log'>;
-  /** The helm program. Default: the one on PATH. */
-  helm?: string;
   /** Replaces any of the services that the pipeline would make itself. */
   services?(made: Services): Partial<Services>;
   signal?: AbortSignal;
@@ -64,7 +63,7 @@ export async function startPipeline(options: PipelineOptions): Promise<Pipeline>
   const prefix = `kubeferry-${shortHash((await ensureInstallation(hub)).id, 8)}`;
   const queue = new Queue(client, await ensureQueues(client, prefix));
   const { hooks } = starting.use(await startHookServer({ ...options.hooks, log }));
-  const programs = { helm: options.helm, env: process.env };
+  const programs = localPrograms(log);
   const made: Services = { hub, fleet, queue, hooks, programs, log, metrics };
   const services = { ...made, ...options.services?.(made) };
 

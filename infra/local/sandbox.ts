@@ -1,4 +1,3 @@
-import { join } from 'node:path';
 import { isReady } from '../../shared/api/conditions.ts';
 import type { Labels } from '../../shared/api/object.ts';
 import { TARGET, type Target } from '../../shared/api/target.ts';
@@ -10,7 +9,6 @@ import { install } from '../kubernetes/install.ts';
 import { addTarget } from '../kubernetes/targets.ts';
 import { type ClusterOptions, type LocalCluster, startClusters } from './clusters.ts';
 import { type Pipeline, type PipelineOptions, startPipeline } from './pipeline.ts';
-import { ensureToolchain } from './setup/toolchain.js';
 
 export type SandboxTarget = Readonly<{
   name: string;
@@ -60,9 +58,8 @@ export async function startSandbox(options: SandboxOptions): Promise<Sandbox> {
   for (const [index, target] of options.targets.entries()) {
     await addTarget(hub.api, { ...target, kubeconfig: targets[index]?.kubeconfig ?? '' });
   }
-  const helm = join((await ensureToolchain()).bin, 'helm');
   const pipeline = starting.use(
-    await startPipeline({ hub: endpointFromKubeconfig(hub.kubeconfig, 'hub'), log, hooks, helm }),
+    await startPipeline({ hub: endpointFromKubeconfig(hub.kubeconfig, 'hub'), log, hooks }),
   );
   await until('the targets to be ready', async () => (await hub.api.list<Target>(TARGET)).every(isReady));
   // From here the pipeline is stopped before its clusters are.

@@ -1,12 +1,18 @@
+import { dirname, join } from 'node:path';
+import { ADDON } from '../../shared/api/addon.ts';
 import { isReady } from '../../shared/api/conditions.ts';
 import { NAMESPACE, SECRET } from '../../shared/api/object.ts';
 import { SYNC, type Sync } from '../../shared/api/sync.ts';
 import { TARGET, type Target } from '../../shared/api/target.ts';
+import { readHistory } from '../../shared/sources/helm/record.ts';
 import { until } from '../../shared/support/async.ts';
 import { valueAt } from '../../shared/support/json.ts';
+import { serveAsRepository } from './git-server.ts';
 import type { Sandbox, SandboxCluster } from './sandbox.ts';
 
 export type TourStep = Readonly<{ title: string; run(): Promise<unknown> }>;
+
+const EXAMPLES = join(import.meta.dirname, '..', '..', 'examples', 'addons');
 
 const ref = { ...SECRET, namespace: 'platform', name: 'api-token' };
 
@@ -75,6 +81,26 @@ export function tourOf({ hub, targets }: Sandbox): TourStep[] {
       async run() {
         await hub.api.delete(ref, { uid: (await hub.api.get(ref))?.metadata.uid ?? '' });
         await holds(undefined, east, west, lab);
+      },
+    },
+    {
+      title: 'An Addon installs a Helm chart from a Git folder, as a release on all three targets',
+      async run() {
+        const gitdir = join(dirname(hub.kubeconfigPath), 'examples.git');
+        using repository = await serveAsRepository(EXAMPLES, gitdir);
+        const helm = {
+          chart: { git: { url: repository.url, ref: { branch: 'main' }, path: 'greeter' } },
+          values: { greeting: 'Hello from ${target.name}' },
+        };
+        const spec = { targets: { all: true }, namespace: { name: 'greeter', create: true }, resources: [{ helm }] };
+        await hub.api.create({ apiVersion: ADDON.apiVersion, kind: ADDON.kind, metadata: { name: 'greeter' }, spec });
+        for (const { name: target, api } of targets) {
+          await until(
+            `the release on ${target}`,
+            async () => (await readHistory(api, { namespace: 'greeter', name: 'greeter' }))[0]?.status === 'deployed',
+            180_000,
+          );
+        }
       },
     },
   ];

@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import { chartSource, releaseName } from './chart.ts';
+import { gitSource, gitStatusField } from './git.ts';
 import { hookCallFields } from './hook.ts';
 import {
   deliveredKindsField,
@@ -58,7 +59,7 @@ const variableSource = z.object({
 
 const helm = z.object({
   chart: chartSource.describe('Where the chart comes from.'),
-  releaseName: releaseName.optional().describe("What templates see as .Release.Name. Unset: the Addon's name."),
+  releaseName: releaseName.optional().describe("The name of the release. Unset: the Addon's name."),
   namespace: namespaceName.optional().describe("The release's namespace. Unset: spec.namespace.name."),
   values: z.looseObject({}).optional().describe('Its strings may hold ${NAME}.'),
   overrides: z
@@ -75,7 +76,8 @@ const helm = z.object({
     )
     .max(64)
     .optional()
-    .describe("Added to the target's group versions in .Capabilities.APIVersions."),
+    .describe('Added to what the target serves in .Capabilities.APIVersions.'),
+  timeoutSeconds: z.int().min(1).max(86_400).optional().describe("How long a hook's Job or Pod may take. Unset: 300."),
 });
 
 const copy = z.object({
@@ -127,15 +129,19 @@ const resource = rule(
       })
       .optional()
       .describe('Manifests from a ConfigMap on the hub.'),
-    helm: helm.optional().describe('A Helm chart, rendered for each target.'),
+    git: gitSource.optional().describe('A Kustomization, or a folder of manifests, from a Git repository.'),
+    helm: helm.optional().describe('A Helm chart, installed as a release on each target.'),
     copy: copy.optional().describe('A ConfigMap or Secret from another namespace of the target.'),
     hook: hook.optional().describe('Objects and variables from a hook.'),
     when: when.optional().describe('Want these objects only while all of this holds.'),
     keep: z.boolean().optional().describe('Leave these objects when they are no longer wanted.'),
-    substitute: z.boolean().optional().describe('Set to false to leave ${…} in these manifests as it is.'),
+    substitute: z
+      .boolean()
+      .optional()
+      .describe('Whether to replace ${…} in these manifests. Unset: not for git, else yes.'),
     patches: z.array(patch).max(32).optional().describe('Changes to these objects, applied in order.'),
   }),
-  exactlyOneOf('manifests', 'configMap', 'helm', 'copy', 'hook'),
+  exactlyOneOf('manifests', 'configMap', 'git', 'helm', 'copy', 'hook'),
 );
 
 const containers = z
@@ -210,6 +216,11 @@ const spec = z.object({
     .enum(['Cluster', 'Old', 'Intermediate', 'Modern'])
     .optional()
     .describe("Sets ${TLS_MIN_VERSION} and ${TLS_CIPHER_SUITES}. Cluster follows the target's OpenShift APIServer."),
+  dependsOn: z
+    .array(z.object({ kind: z.enum(['Addon', 'Sync']).default('Addon'), name: dnsName.describe('Its name.') }))
+    .max(32)
+    .optional()
+    .describe('On each target, changes wait until these are delivered and healthy there.'),
   resources: z.array(resource).min(1).max(64).describe('What to install, in order.'),
   workloads: z.array(workload).max(32).optional().describe('Options for the workloads among the resources.'),
   governedBy: z
@@ -237,6 +248,7 @@ const status = z.object({
     .array(z.object({ name: z.string(), conditions: z.array(condition) }))
     .optional()
     .describe('Available, Progressing and Degraded for each target. Past 100 targets, those in trouble come first.'),
+  git: gitStatusField,
   kinds: deliveredKindsField,
   inputs: z.array(addonInput).optional().describe('Internal: what is watched on the targets.'),
 });

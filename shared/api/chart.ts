@@ -1,24 +1,20 @@
 import * as z from 'zod';
-import { SYSTEM_NAMESPACE } from './names.ts';
+import { gitSource } from './git.ts';
+import { hubObject, hubRef } from './hub-object.ts';
 import { CONFIG_MAP, type ObjectRef, SECRET } from './object.ts';
-import { dnsName, exactlyOneOf, namespaceName, rule } from './schema.ts';
+import { exactlyOneOf, rule } from './schema.ts';
 
 export const releaseName = z
   .string()
   .max(53)
   .regex(/^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$/, 'must be lower-case letters, digits, "-" and "."');
 
-const hubObject = {
-  name: dnsName.describe('Its name.'),
-  namespace: namespaceName.optional().describe('Its namespace on the hub; kubeferry-system if not given.'),
-};
-
 const archive = z.object({
   ...hubObject,
   key: z.string().max(253).optional().describe('The key that holds the .tgz. Not needed if there is only one.'),
 });
 
-/** Where a chart comes from. There is no way to name a file. */
+/** Where a chart comes from. There is no way to name a local file. */
 export const chartSource = rule(
   z.object({
     repository: z
@@ -46,8 +42,9 @@ export const chartSource = rule(
     credentialsSecret: z.object(hubObject).optional().describe('A Secret on the hub with "username" and "password".'),
     configMap: archive.optional().describe('A ConfigMap on the hub that holds the packaged chart.'),
     secret: archive.optional().describe('A Secret on the hub that holds the packaged chart.'),
+    git: gitSource.optional().describe('A folder in a Git repository that holds the chart.'),
   }),
-  exactlyOneOf('repository', 'configMap', 'secret'),
+  exactlyOneOf('repository', 'configMap', 'secret', 'git'),
   {
     cel: 'has(self.repository) == has(self.name) && has(self.repository) == has(self.version)',
     holds: ({ repository, name, version }) => !repository === !name && !repository === !version,
@@ -61,5 +58,5 @@ export type ChartSource = z.infer<typeof chartSource>;
 export function chartHubRef({ configMap, secret, credentialsSecret }: ChartSource): ObjectRef | undefined {
   const source = configMap ?? secret ?? credentialsSecret;
   const kind = configMap ? CONFIG_MAP : SECRET;
-  return source && { ...kind, namespace: source.namespace ?? SYSTEM_NAMESPACE, name: source.name };
+  return source && hubRef(kind, source);
 }

@@ -42,6 +42,8 @@ const entry = z.object({
   removal: z.enum(['requested', 'permitted']).optional(),
   /** The removal counts against removalBudget, but not against maxRemovals. */
   budgetOnly: z.boolean().optional(),
+  /** The Helm release that the copy is part of, and a digest of what that release was rendered from. */
+  helm: z.object({ release: z.string(), digest: z.string() }).optional(),
   repairs: z.object({ count: z.number(), last: z.number() }).optional(),
   stage: z.number().optional(),
   /** The content that waits for this entry's rollout stage, and whether the stage has opened for it. */
@@ -54,6 +56,16 @@ const entry = z.object({
       since: z.number(),
     })
     .optional(),
+});
+
+const helmRelease = z.object({
+  target: z.string(),
+  clusterId: z.string().optional(),
+  namespace: z.string(),
+  name: z.string(),
+  keep: z.boolean().optional(),
+  /** The kinds of the hooks that are waited for, which are watched like copies. */
+  hookKinds: z.array(ref.omit({ name: true })),
 });
 
 /** A target, or the whole key, whose desired state could not be worked out. Its copies are left as they are. */
@@ -79,11 +91,16 @@ const inventory = z.object({
   sourceCreated: z.string().optional(),
   /** The inventory entries: one for each copy that exists, or may exist, on a target. */
   places: z.array(entry),
+  /** The Helm releases that exist, or may exist. Each is recorded before its first revision is stored. */
+  helmReleases: z.array(helmRelease).optional(),
+  /** The policies whose copies must outlast these on their target, such as "Addon/cert-manager". */
+  dependsOn: z.array(z.string()).optional(),
   /** The problems that kept the desired state from being worked out. */
   blockers: z.array(problemRecord),
 });
 
 export type InventoryEntry = z.infer<typeof entry>;
+export type ReleaseEntry = z.infer<typeof helmRelease>;
 export type Health = NonNullable<InventoryEntry['health']>;
 export type ProblemRecord = z.infer<typeof problemRecord>;
 export type Inventory = z.infer<typeof inventory>;

@@ -8,6 +8,8 @@ export type Problem = Readonly<{
   since?: number;
   /** Waiting only: look again after this long, in place of the growing timer. `Infinity` when a watch will tell. */
   recheckSeconds?: number;
+  /** Waiting only: also look again after this long, whatever the growing timer says. */
+  deadlineSeconds?: number;
   /** Waiting only: the growing timer starts at one second. */
   eager?: boolean;
   /** Waiting only: the reconcile did not get to what its message asked for, so the timer asks again. */

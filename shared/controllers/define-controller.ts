@@ -9,7 +9,7 @@ import { type LifeCycle, resourceReconciler } from '../runtime/resource-reconcil
 import type { CommonStatus } from '../runtime/resource-status.ts';
 
 /** `reconcilers` is for a controller that has more keys than its resource's own. */
-type Extras = Partial<Pick<Controller, 'reconcilers' | 'everyMinute'>>;
+type Extras = Partial<Pick<Controller, 'reconcilers' | 'everyMinute' | 'watches'>>;
 
 /** A controller that does its own work. `name` is the `controller` field of the messages for its resource. */
 type Reconciling<Spec, Status> = Definition<Spec, Status> &
@@ -35,7 +35,7 @@ export function defineController(
       ...kind.definition,
       ...policyLifeCycle(kind),
       name: kind.controller,
-      watches: (configuration) => policyWatches(kind, configuration),
+      watches: (configuration) => [...policyWatches(kind, configuration), ...(options.watches?.(configuration) ?? [])],
       reconcilers: { ...reconcilers, [kind.keyController]: (message, context) => reconcileKey(kind, message, context) },
       everyMinute: options.everyMinute,
     });

@@ -1,5 +1,3 @@
-import type { Endpoint } from '../kube/endpoint.ts';
-
 type TextField =
   'caData' | 'certData' | 'keyData' | 'serverName' | 'proxyUrl' | 'token' | 'username' | 'password' | 'as';
 
@@ -33,23 +31,4 @@ export function kubeconfigDocument(fields: KubeconfigFields): object {
     ],
     contexts: [{ name, context: { cluster: name, user: name } }],
   };
-}
-
-/** A self-contained kubeconfig for another program, such as helm. It holds credentials, and any token is the current one. */
-export async function kubeconfigOf(endpoint: Endpoint): Promise<string> {
-  const encoded = (pem?: string | Buffer): string | undefined => pem && Buffer.from(pem).toString('base64');
-  const { authorization = '', 'impersonate-user': as } = await endpoint.headers();
-  const [, scheme, secret = ''] = /^(\w+) (.*)$/.exec(authorization) ?? [];
-  const [username, ...password] = Buffer.from(secret, 'base64').toString().split(':');
-  const document = kubeconfigDocument({
-    ...endpoint,
-    name: 'kubeferry',
-    caData: endpoint.insecure ? undefined : encoded(endpoint.ca),
-    certData: encoded(endpoint.cert),
-    keyData: encoded(endpoint.key),
-    as,
-    ...(scheme === 'Bearer' && { token: secret }),
-    ...(scheme === 'Basic' && { username, password: password.join(':') }),
-  });
-  return JSON.stringify(document);
 }

@@ -217,6 +217,11 @@ export class Cluster {
     return (await this.get(ref, { metadataOnly: true }))?.metadata.uid === uid ? 'terminating' : 'gone';
   }
 
+  /** A request by its path, for a caller that speaks the API itself. */
+  request(call: Call): Promise<unknown> {
+    return this.connection.json(call, this.#signal);
+  }
+
   async version(): Promise<string> {
     const call = { method: 'GET', path: '/version', verb: 'get', resource: '/version' };
     return String((await this.connection.json<{ gitVersion: unknown }>(call, this.#signal)).gitVersion).slice(0, 64);

@@ -34,7 +34,11 @@ export function effectsOf(message: Message, outcome: Outcome, options: Options, 
 
   const asked = waiting.some(({ unfinished }) => unfinished) && { ...askedBy(message), replay: message.replay };
   const again = { controller, key, ...asked };
-  const exact = Math.min(...waiting.map(({ recheckSeconds }) => recheckSeconds ?? Number.POSITIVE_INFINITY));
+  const exact = Math.min(
+    ...waiting.map(
+      ({ recheckSeconds, deadlineSeconds }) => recheckSeconds ?? deadlineSeconds ?? Number.POSITIVE_INFINITY,
+    ),
+  );
   const backOffs = waiting
     .filter(({ recheckSeconds }) => recheckSeconds === undefined)
     .map((problem) => backOffSeconds(problem, problem.eager ? 1 : options.firstWaitSeconds, LONGEST_WAIT_SECONDS, now));

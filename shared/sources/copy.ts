@@ -1,14 +1,11 @@
-import type { AddonResource } from '../api/addon.ts';
-import { describeRef, type KubeObject } from '../api/object.ts';
+import { describeRef } from '../api/object.ts';
 import { ProblemError, waiting } from '../api/outcome.ts';
 import { contentOf } from '../manifests/content.ts';
 import { InputError } from '../support/errors.ts';
 import { defaultNamespace, type RenderContext } from './render-context.ts';
+import type { ResourceWith, SourceOutput } from './source.ts';
 
-export async function copiedObjects(
-  copy: NonNullable<AddonResource['copy']>,
-  renderContext: RenderContext,
-): Promise<KubeObject[]> {
+export async function copySource({ copy }: ResourceWith<'copy'>, renderContext: RenderContext): Promise<SourceOutput> {
   const { kind, from, to, optional } = copy;
   const destination = { namespace: to?.namespace ?? defaultNamespace(renderContext), name: to?.name ?? from.name };
   const ref = { apiVersion: 'v1', kind, ...from };
@@ -17,13 +14,15 @@ export async function copiedObjects(
     throw new InputError('InvalidSpec', `${where} would be copied onto itself; give another namespace or name in "to"`);
   }
   const original = await renderContext.reader.get(ref);
-  if (!original && optional) return [];
+  if (!original && optional) return { objects: [] };
   if (!original)
     throw new ProblemError(waiting('SourceNotFound', `${where} does not exist; create it, or mark the copy optional`));
   if (original.type === 'kubernetes.io/service-account-token') {
-    const fix = 'bind that account instead';
-    throw new InputError('InvalidSpec', `${where} is a ServiceAccount's token, which is never copied; ${fix}`);
+    throw new InputError(
+      'InvalidSpec',
+      `${where} is a ServiceAccount's token, which is never copied; bind that account instead`,
+    );
   }
   const content = contentOf(original);
-  return [{ ...content, metadata: { ...content.metadata, ...destination } }];
+  return { objects: [{ ...content, metadata: { ...content.metadata, ...destination } }] };
 }

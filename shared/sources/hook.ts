@@ -1,17 +1,11 @@
-import type { AddonResource } from '../api/addon.ts';
-import type { HookAnswer } from '../api/hook.ts';
 import { asConfidential, isConfidential } from '../api/object.ts';
 import { hookTarget, readHookInputs } from '../runtime/hooks.ts';
 import { inTime } from './in-time.ts';
 import type { RenderContext } from './render-context.ts';
-
-type Answer = HookAnswer<'render'> & Readonly<{ secret: boolean }>;
+import type { ResourceWith, SourceOutput } from './source.ts';
 
 /** Whatever comes from a hook that has seen a Secret is treated as secret too. */
-export async function callHook(
-  hook: NonNullable<AddonResource['hook']>,
-  renderContext: RenderContext,
-): Promise<Answer> {
+export async function hookSource({ hook }: ResourceWith<'hook'>, renderContext: RenderContext): Promise<SourceOutput> {
   const { addon, target, reader, variables, context } = renderContext;
   context.hooks.require(hook.name);
   const parameters = variables.fillPublic(hook.parameters ?? {}, "a hook's parameters");
@@ -21,7 +15,13 @@ export async function callHook(
   const answer = await inTime(context, { reason: 'HookTimeout', what: `hook ${hook.name}` }, () =>
     context.hooks.call(hook.name, 'render', request),
   );
+  if (answer.result === 'NotApplicable') {
+    return { objects: [], skipped: { reason: answer.reason, message: answer.message, gate: hook.gate } };
+  }
   const secret = Object.values(objects).some(isConfidential);
-  if (answer.result !== 'Done' || !secret) return { ...answer, secret };
-  return { ...answer, secret, objects: answer.objects.map(asConfidential) };
+  return {
+    objects: secret ? answer.objects.map(asConfidential) : answer.objects,
+    variables: new Map(Object.entries(answer.variables).map(([name, text]) => [name, { text, secret }])),
+    conditions: answer.conditions,
+  };
 }

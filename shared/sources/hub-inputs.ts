@@ -1,21 +1,22 @@
-import type { AddonResource, AddonSpec } from '../api/addon.ts';
+import type { AddonSpec } from '../api/addon.ts';
 import { chartHubRef } from '../api/chart.ts';
-import { SYSTEM_NAMESPACE } from '../api/names.ts';
+import type { GitSource } from '../api/git.ts';
+import { hubRef } from '../api/hub-object.ts';
 import { CONFIG_MAP, type KubeObject, type ObjectRef } from '../api/object.ts';
 import { ignoring } from '../kube/errors.ts';
 import type { Context } from '../runtime/context.ts';
 import { shortHash } from '../support/hash.ts';
 import { canonicalJson } from '../support/json.ts';
 
-export function manifestsRef({ name, namespace }: NonNullable<AddonResource['configMap']>): ObjectRef {
-  return { ...CONFIG_MAP, namespace: namespace ?? SYSTEM_NAMESPACE, name };
+export function gitSourcesOf({ resources }: AddonSpec): GitSource[] {
+  return resources.flatMap(({ git, helm }) => git ?? helm?.chart.git ?? []);
 }
 
 /** The hub objects that an Addon's content comes from. */
 export function hubRefs({ resources, variablesFrom = [] }: AddonSpec): ObjectRef[] {
   const refs = [
     ...resources.flatMap(({ configMap, helm }) =>
-      configMap ? manifestsRef(configMap) : helm ? (chartHubRef(helm.chart) ?? []) : [],
+      configMap ? hubRef(CONFIG_MAP, configMap) : helm ? (chartHubRef(helm.chart) ?? []) : [],
     ),
     ...variablesFrom.flatMap(({ cluster, object }) => (cluster === 'Hub' ? object : [])),
   ];

@@ -1,37 +1,31 @@
 import type { AddonResource } from '../api/addon.ts';
-import { asConfidential, describeRef, type KubeObject, refOf } from '../api/object.ts';
+import { hubRef } from '../api/hub-object.ts';
+import { asConfidential, CONFIG_MAP, describeRef, type KubeObject, refOf } from '../api/object.ts';
 import { ProblemError, waiting } from '../api/outcome.ts';
-import { readManifestsInTurns } from '../manifests/read.ts';
 import { InputError } from '../support/errors.ts';
-import { cloneJson, valueAt } from '../support/json.ts';
+import { valueAt } from '../support/json.ts';
 import { listSome } from '../support/text.ts';
-import { manifestsRef, readOnHub } from './hub-inputs.ts';
+import { readOnHub } from './hub-inputs.ts';
+import { readManifestsOnce } from './parse-cache.ts';
 import type { RenderContext } from './render-context.ts';
+import type { Source, SourceOutput } from './source.ts';
 import type { Variables } from './variables.ts';
 
-/** The objects of inline manifests, or of a ConfigMap on the hub. */
-export async function manifestObjects(
-  resource: AddonResource,
-  index: number,
-  renderContext: RenderContext,
-): Promise<KubeObject[]> {
-  const { uid, generation } = renderContext.addon.metadata;
-  // Parsed once for all the targets of a batch.
-  const templates = await renderContext.context.once(`addon-manifests/${uid}/${generation}/${index}`, async () =>
-    resource.configMap
-      ? fromConfigMap(resource.configMap, renderContext)
-      : readManifestsInTurns(resource.manifests ?? '', 'manifests'),
-  );
-  return templates.map((template) =>
-    resource.substitute === false ? cloneJson(template) : filledIn(template, renderContext.variables),
-  );
+export const inlineSource: Source<'manifests'> = async (resource, { variables }) =>
+  outputOf(await readManifestsOnce(resource.manifests, 'manifests'), resource, variables);
+
+export const configMapSource: Source<'configMap'> = async (resource, renderContext) =>
+  outputOf(await fromConfigMap(resource.configMap, renderContext), resource, renderContext.variables);
+
+function outputOf(templates: KubeObject[], { substitute }: AddonResource, variables: Variables): SourceOutput {
+  return { objects: substitute === false ? templates : templates.map((template) => filledIn(template, variables)) };
 }
 
 async function fromConfigMap(
   source: NonNullable<AddonResource['configMap']>,
   { context }: RenderContext,
 ): Promise<KubeObject[]> {
-  const ref = manifestsRef(source);
+  const ref = hubRef(CONFIG_MAP, source);
   const configMap = await readOnHub(ref, context);
   const missing = (cause: string): ProblemError =>
     new ProblemError(
@@ -44,9 +38,7 @@ async function fromConfigMap(
   if (present.length === 0) throw missing('holds no text');
   const objects: KubeObject[][] = [];
   for (const key of source.keys ?? present)
-    objects.push(
-      await readManifestsInTurns(String(valueAt(configMap, 'data', key)), `key ${key} of ${describeRef(ref)}`),
-    );
+    objects.push(await readManifestsOnce(String(valueAt(configMap, 'data', key)), `key ${key} of ${describeRef(ref)}`));
   return objects.flat();
 }
 

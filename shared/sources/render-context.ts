@@ -1,4 +1,5 @@
 import type { AddonSpec } from '../api/addon.ts';
+import type { Inventory } from '../api/delivery.ts';
 import type { Policy } from '../api/policy.ts';
 import type { Target } from '../api/target.ts';
 import type { Context } from '../runtime/context.ts';
@@ -12,6 +13,12 @@ export type RenderContext = Readonly<{
   reader: TargetReader;
   variables: Variables;
   context: Context;
+  /** What the Addon has delivered to this target so far. */
+  inventory?: Inventory;
+  /** Someone has asked for what failed to be tried again. */
+  replay?: boolean;
+  /** The Addon is an earlier revision of itself. */
+  rollback?: boolean;
 }>;
 
 export function defaultNamespace({ addon }: RenderContext): string {

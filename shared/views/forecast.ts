@@ -10,11 +10,20 @@ import { stageOf } from '../delivery/copies/plan.ts';
 import { entryId, readDeliveries } from '../delivery/inventory/deliveries.ts';
 import { removalOf } from '../delivery/inventory/summary.ts';
 import { decideRemovals } from '../delivery/policy/brake.ts';
-import { type DeliveringSpec, planOf, policyId, type Scope, scopeOf, servedTargets } from '../delivery/policy/kind.ts';
+import {
+  chosenNames,
+  type DeliveringSpec,
+  planOf,
+  policyId,
+  type Scope,
+  scopeOf,
+  servedTargets,
+} from '../delivery/policy/kind.ts';
 import { problemOf } from '../kube/problem.ts';
 import type { Context } from '../runtime/context.ts';
 import { valueAt } from '../support/json.ts';
 import { type FieldChange, fieldChanges } from './field-changes.ts';
+import { releasePredictions } from './release-forecast.ts';
 
 export const ACTIONS = [
   'create',
@@ -57,7 +66,12 @@ export type ForecastOptions = Readonly<{
 }>;
 
 type Held = Result & Readonly<{ heldStage?: number; unchanged?: true }>;
-type KeyPreview = Readonly<{ key: string; results: readonly Held[]; blocked: readonly Problem[] }>;
+type KeyPreview = Readonly<{
+  key: string;
+  results: readonly Held[];
+  blocked: readonly Problem[];
+  releases?: readonly Prediction[];
+}>;
 type AnyPolicy = Policy<DeliveringSpec>;
 
 const KEYS_AT_ONCE = 4;
@@ -115,7 +129,10 @@ function actionOf(result: Held, showValues: boolean): Prediction | undefined {
   if (problem?.reason === HANDING_OVER) return { action: 'keep', message: problem.message };
   if (problem) return ofProblem(problem);
   if (step.action === 'apply') return ofApplied(result, showValues);
-  if (step.action === 'leave') return undefined;
+  if (step.action === 'leave')
+    return entry?.reason?.startsWith('Dependency')
+      ? { action: 'wait', reason: entry.reason, message: entry.message }
+      : undefined;
   if (step.action === 'remove' || step.action === 'request') return removed || entry ? { action: 'remove' } : undefined;
   return step.entry.uid ? { action: 'keep', message: 'it stays there, and is no longer managed' } : undefined;
 }
@@ -156,7 +173,7 @@ function predictions(
     const acts = !['unchanged', 'refuse', 'wait'].includes(prediction.action);
     return [{ ...prediction, target, object: { apiVersion, kind, namespace, name }, ...(acts && holdOn(result)) }];
   });
-  return [...placed, ...previews.flatMap(({ blocked }) => blocked.map(ofProblem))];
+  return [...placed, ...previews.flatMap(({ blocked, releases = [] }) => [...releases, ...blocked.map(ofProblem)])];
 }
 
 function emptyChoices(scope: Scope<DeliveringSpec>): Forecast['warnings'] {
@@ -176,16 +193,24 @@ function emptyChoices(scope: Scope<DeliveringSpec>): Forecast['warnings'] {
 /** What the pipeline would do for a policy now, by server-side dry run through the code that applies. */
 export async function forecast(
   kind: AnyPolicyKind,
-  policy: AnyPolicy,
+  given: AnyPolicy,
   context: Context,
   { trustInventory = false, showValues = false }: ForecastOptions = {},
 ): Promise<Forecast> {
+  const policy = (await kind.withCurrentInputs?.(given, context)) ?? given;
   const targets = await context.targets();
   const scope = scopeOf(policy, targets.values());
   const stored = await Array.fromAsync(readDeliveries(context.hub, policyId(policy)));
   const deliveries = new Map(stored.map((delivery) => [delivery.spec.key, delivery]));
   const { keys, problems, lacking } = await kind.desiredKeys(scope, context);
-  const shared = { kind, policy, spec: policy.spec, permits: policy.status?.permits ?? [], plan: planOf(scope, kind) };
+  const shared = {
+    kind,
+    policy,
+    spec: policy.spec,
+    permits: policy.status?.permits ?? [],
+    plan: planOf(scope, kind),
+    chosen: chosenNames(scope),
+  };
   const check = trustInventory ? undefined : [...targets.keys()];
 
   const everyKey = [...new Set([...keys.keys(), ...deliveries.keys()])].sort();
@@ -197,7 +222,12 @@ export async function forecast(
       // Nothing is written, so a source that changes meanwhile does no harm.
       const keyState = { ...shared, message, delivery, desired: { ...desired, stillCurrent: undefined } };
       const { results, blocked } = await previewAllStages(keyState, context);
-      return { key, results: results.map(withoutUnchangedContent), blocked };
+      return {
+        key,
+        results: results.map(withoutUnchangedContent),
+        blocked,
+        releases: await releasePredictions(desired),
+      };
     } catch (error) {
       return { key, results: [], blocked: [problemOf(error)] };
     }

@@ -19,7 +19,10 @@ export async function pendingCause(
     return 'the pipeline has not seen this version of the policy';
   if (!isReady(policy)) return `${ready?.reason}: ${ready?.message}`;
   // Ready may be older than the last edit of a source, so the inventory is compared with the sources themselves.
-  const scope = scopeOf(policy, (await context.targets()).values());
+  const scope = scopeOf(
+    (await kind.withCurrentInputs?.(policy, context)) ?? policy,
+    (await context.targets()).values(),
+  );
   const summaries = await readSummaries(context.hub, policyId(policy));
   const desiredKeys = await kind.desiredKeys(scope, context);
   const { unplanned, outdated } = keysBehind(planOf(scope, kind), desiredKeys, summaries);

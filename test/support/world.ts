@@ -7,7 +7,6 @@ import { SERVICE_ACCOUNT } from '../../infra/kubernetes/rbac.ts';
 import { addTarget } from '../../infra/kubernetes/targets.ts';
 import { type ClusterOptions, type ClusterPool, startClusters } from '../../infra/local/clusters.ts';
 import { type Pipeline, type PipelineOptions, startPipeline } from '../../infra/local/pipeline.ts';
-import { ensureToolchain } from '../../infra/local/setup/toolchain.js';
 import { conditionOf } from '../../shared/api/conditions.ts';
 import { API_VERSION, SYSTEM_NAMESPACE } from '../../shared/api/names.ts';
 import type { Labels } from '../../shared/api/object.ts';
@@ -102,7 +101,6 @@ export class World {
       hub: endpointFromKubeconfig(this.pipelineKubeconfig, 'hub'),
       log: { debug: at('debug'), info: at('info'), warn: at('warn'), error: at('error') },
       metrics: { record: (name, value) => void this.metrics.push({ name, value }) },
-      helm: join((await ensureToolchain()).bin, 'helm'),
       ...base,
       ...overrides,
       timing: { ...FAST, ...base.timing, ...overrides.timing },

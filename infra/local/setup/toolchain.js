@@ -81,20 +81,24 @@ function findInstaller() {
   const found = [...onPath, MAMBA_EXE, CONDA_EXE].find((path) => path && existsSync(path));
   if (found) return found;
   throw new SetupError(
-    'micromamba, mamba or conda is needed to fetch Node 24 and the Kubernetes servers; install one (https://mamba.readthedocs.io) and run this again',
+    'micromamba, mamba or conda is needed to fetch Node 24, Helm, Kustomize and the Kubernetes servers; install one (https://mamba.readthedocs.io) and run this again',
   );
 }
 
 /**
  * @param {string} prefix
  * @param {readonly string[]} packages
+ * @param {string} [platform] As conda names it. Unset: this machine's.
  */
-export async function installFromConda(prefix, packages) {
+export async function installFromConda(prefix, packages, platform) {
   const installer = findInstaller();
-  process.stderr.write(`Installing the toolchain into ${prefix} (once): ${packages.join(' ')}\n`);
+  process.stderr.write(`Installing into ${prefix} (once): ${packages.join(' ')}\n`);
   const args = ['create', '--yes', '--prefix', prefix, '--override-channels', '--channel', 'conda-forge', ...packages];
   // Standard output belongs to the command that the user asked for.
-  const code = await run(installer, args, { stdio: ['ignore', 2, 2] });
+  const code = await run(installer, args, {
+    stdio: ['ignore', 2, 2],
+    env: { ...process.env, ...(platform && { CONDA_SUBDIR: platform }) },
+  });
   if (code > 128) throw new SetupError('installing the toolchain was interrupted; run this again to finish');
   if (code !== 0) {
     throw new SetupError(`${installer} exited with ${code}; check that conda-forge is reachable and run this again`);

@@ -5,7 +5,18 @@ import { notesOf, type TargetCondition } from './notes.ts';
 export type Cause = Pick<TargetCondition, 'reason' | 'message'>;
 
 /** These reasons end by themselves or were asked for, so they do not make an add-on Degraded. */
-const NO_FAULT = new Set(['Queued', 'Superseded', 'Terminating', 'HandingOver', 'AwaitingOtherPolicy', UNMANAGED]);
+const NO_FAULT = new Set([
+  'Queued',
+  'Superseded',
+  'Terminating',
+  'HandingOver',
+  'AwaitingOtherPolicy',
+  'HookRunning',
+  'GitPending',
+  'DependencyNotReady',
+  'DependentRemains',
+  UNMANAGED,
+]);
 
 /** Available is false, and the other two are true, exactly when there is a cause. */
 export function addonCondition(
@@ -35,6 +46,8 @@ function progress(summary: Summary | undefined, generation: number | undefined):
   const { health, problems, gate, waiting } = summary;
   if (gate) return { reason: 'Held', message: 'its rollout stage has not opened' };
   if (health?.progressing) return deploying(health.example ?? '');
+  const awaited = problems.find(({ reason }) => ['HookRunning', 'GitPending', 'DependencyNotReady'].includes(reason));
+  if (awaited) return awaited;
   return waiting > 0 && problems.length === 0 ? deploying('objects are being applied') : undefined;
 }
 

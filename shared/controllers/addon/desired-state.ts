@@ -1,6 +1,7 @@
 import type { AddonSpec } from '../../api/addon.ts';
 import type { Inventory } from '../../api/delivery.ts';
 import { describeRef, refOf } from '../../api/object.ts';
+import { ProblemError } from '../../api/outcome.ts';
 import { type DesiredState, noCopies } from '../../delivery/copies/desired-state.ts';
 import { type Scope, servedTargets, unservedState } from '../../delivery/policy/kind.ts';
 import { problemOf } from '../../kube/problem.ts';
@@ -8,6 +9,8 @@ import type { Context } from '../../runtime/context.ts';
 import { readOnHub, revisionOf } from '../../sources/hub-inputs.ts';
 import type { RenderContext } from '../../sources/render-context.ts';
 import { TargetReader } from '../../sources/target-reader.ts';
+import { yamlSafeJson } from '../../support/json.ts';
+import { dependenciesOn } from './dependencies.ts';
 import { targetIn } from './key.ts';
 import { isPausedOn, pauseOf, readOperatorConfig, stateOf } from './management-state.ts';
 import type { Notes } from './notes.ts';
@@ -15,7 +18,7 @@ import { readVariables } from './read-variables.ts';
 import { renderResources } from './render.ts';
 import { fitWorkloads } from './workloads.ts';
 
-type Content = Pick<DesiredState, 'copies' | 'blocked' | 'removeAtOnce'> &
+type Content = Pick<DesiredState, 'copies' | 'releases' | 'blocked' | 'removeAtOnce'> &
   Partial<Pick<Notes, 'disabled' | 'conditions'>>;
 
 /** What one target should hold. It reads, and calls hooks, but writes nothing. */
@@ -35,9 +38,12 @@ export async function desiredStateOf(
   const revision = await revisionOf(spec, (ref) => readOnHub(ref, context));
   let reader: TargetReader | undefined;
   let content: Content;
+  const { dependsOn, awaits } = await dependenciesOn(addon, target, context);
   try {
     reader = new TargetReader(await context.fleet.cluster(target));
-    content = await contentFor({ addon, target, reader, context }, inventory);
+    // A chart may not even render until its dependencies are there.
+    if (awaits && !inventory?.places.length) throw new ProblemError(awaits);
+    content = await contentFor({ addon, target, reader, context, inventory, replay: scope.replay });
   } catch (error) {
     content = { copies: [], blocked: [problemOf(error)] };
   }
@@ -48,6 +54,8 @@ export async function desiredStateOf(
     ...revision,
     ...rest,
     blocked: blocked.map((problem) => ({ ...problem, target: target.metadata.name })),
+    dependsOn,
+    awaits,
     ordered: true,
     trackHealth: true,
     notes: { generation: metadata.generation, inputs: reader?.inputs(), disabled, conditions },
@@ -55,7 +63,7 @@ export async function desiredStateOf(
   };
 }
 
-async function contentFor(known: Omit<RenderContext, 'variables'>, inventory: Inventory | undefined): Promise<Content> {
+async function contentFor(known: Omit<RenderContext, 'variables'>): Promise<Content> {
   const { spec } = known.addon;
   const target = known.target.metadata.name;
   const operatorConfig = await readOperatorConfig(spec, known.reader);
@@ -66,10 +74,14 @@ async function contentFor(known: Omit<RenderContext, 'variables'>, inventory: In
     return { copies: [], blocked: [], removeAtOnce: true, disabled };
   }
   const renderContext = { ...known, variables: await readVariables({ ...known, spec, operatorConfig }) };
-  const rendering = await renderResources(renderContext, inventory);
+  const rendering = await renderResources(renderContext, known.inventory);
   await fitWorkloads(rendering, renderContext);
-  const { items, gaps, disabled, conditions } = rendering;
+  const { items, releases, gaps, disabled, conditions } = rendering;
+  // Hooks run from the record, also when the Addon has gone, so a new record gets them with their patches.
+  for (const { release, hooks } of releases.filter((item) => item.release.start === 'create'))
+    for (const [index, hook] of release.hooks.entries()) hook.manifest = yamlSafeJson(hooks[index]);
   return {
+    releases: releases.length > 0 ? releases.map(({ release, keep }) => ({ target, release, keep })) : undefined,
     copies: items.map((item) => ({ ...item, target, ignore: spec.ignore, createNamespace: spec.namespace?.create })),
     blocked: gaps.map((gap) => ({ ...gap, partial: true })),
     disabled,

@@ -1,35 +1,17 @@
 import { ADDON, type Addon, type AddonSpec } from '../../api/addon.ts';
 import { type Outcome, waiting } from '../../api/outcome.ts';
-import {
-  type DesiredKeys,
-  missingTargets,
-  type PolicyKind,
-  type Scope,
-  servedTargets,
-  targetNotFound,
-} from '../../delivery/policy/kind.ts';
+import type { PolicyKind, Scope } from '../../delivery/policy/kind.ts';
 import { recordEvent } from '../../kube/events.ts';
 import { problemOf } from '../../kube/problem.ts';
 import type { Context } from '../../runtime/context.ts';
-import { revisionOf } from '../../sources/hub-inputs.ts';
 import { defineController } from '../define-controller.ts';
-import { ADDON_CONTROLLER, ADDON_TARGET_CONTROLLER, addonKey, targetIn } from './key.ts';
+import { commitsOf, desiredKeysOf } from './desired-keys.ts';
+import { GIT_CONTROLLER, gitWatches, pollRepository, withCurrentCommits } from './git-poll.ts';
+import { ADDON_CONTROLLER, ADDON_TARGET_CONTROLLER, targetIn } from './key.ts';
 import { isPausedOn } from './management-state.ts';
 import { peersOn } from './peers.ts';
 import { aggregateStatus } from './status.ts';
 import { inputWatches } from './watches.ts';
-
-async function desiredKeysOf(scope: Scope<AddonSpec>, context: Context): Promise<DesiredKeys> {
-  const { policy } = scope;
-  if (policy.spec.managementState === 'Removed') return { keys: new Map(), problems: [] };
-  try {
-    const revision = await revisionOf(policy.spec, (ref) => context.hub.get(ref, { metadataOnly: true }));
-    const keys = new Map(servedTargets(scope).map((target) => [addonKey(policy, target), revision]));
-    return { keys, problems: [], lacking: missingTargets(scope).map(targetNotFound)[0] };
-  } catch (error) {
-    return { keys: new Map(), problems: [problemOf(error)] };
-  }
-}
 
 async function afterDelivery(scope: Scope<AddonSpec>, key: string, context: Context): Promise<Outcome> {
   const { policy } = scope;
@@ -64,7 +46,10 @@ export const addonKind: PolicyKind<AddonSpec> = {
   // Loaded on first use, with the YAML reader.
   desiredState: async (...given) => (await import('./desired-state.ts')).desiredStateOf(...given),
   withCurrentKeeps: async (...given) => (await import('./keeps.ts')).withCurrentKeeps(...given),
-  peersOn: (...given) => peersOn(addonKind, ...given),
+  peersOn,
+  planInputs: commitsOf,
+  withCurrentInputs: withCurrentCommits,
+  sharedStatusField: 'git',
   afterDelivery,
   aggregateStatus,
   inputWatches,
@@ -72,4 +57,8 @@ export const addonKind: PolicyKind<AddonSpec> = {
   trackHealth: true,
 };
 
-export const addonController = defineController({ policyKind: addonKind });
+export const addonController = defineController({
+  policyKind: addonKind,
+  watches: () => gitWatches,
+  reconcilers: { [GIT_CONTROLLER]: pollRepository },
+});

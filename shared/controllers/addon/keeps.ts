@@ -1,11 +1,11 @@
 import { ADDON, type Addon } from '../../api/addon.ts';
 import { isReady } from '../../api/conditions.ts';
 import type { Inventory, InventoryEntry } from '../../api/delivery.ts';
+import { isKeptByDefault } from '../../api/keep.ts';
 import { objectId, refOf } from '../../api/object.ts';
 import { parseValid } from '../../api/schema.ts';
 import type { Target } from '../../api/target.ts';
 import type { KeyState } from '../../delivery/copies/converge.ts';
-import { isKeptByDefault } from '../../delivery/copies/plan.ts';
 import { summaryOf } from '../../delivery/inventory/deliveries.ts';
 import type { Context } from '../../runtime/context.ts';
 import { desiredStateOf } from './desired-state.ts';
@@ -57,6 +57,7 @@ async function declaredKeeps(
     ...addon.spec,
     managementState: 'Managed' as const,
     governedBy: undefined,
+    dependsOn: undefined,
     logLevel: addon.spec.logLevel ?? ('Normal' as const),
     resources: addon.spec.resources.filter(({ hook }) => !hook),
   };

@@ -3,15 +3,14 @@ import { type Inventory, MAX_ENTRIES } from '../../api/delivery.ts';
 import { CRD, type KubeObject, objectId, refOf } from '../../api/object.ts';
 import { type Problem, ProblemError } from '../../api/outcome.ts';
 import { choosesTarget } from '../../api/target.ts';
+import type { DesiredCopy, DesiredRelease } from '../../delivery/copies/desired-state.ts';
 import { failedWith } from '../../kube/errors.ts';
 import { problemOf } from '../../kube/problem.ts';
 import { withoutJobTtl } from '../../manifests/content.ts';
 import { inApplyOrder, isNamespacedOn, keepOf, withoutServerFields } from '../../sources/arrange.ts';
-import { copiedObjects } from '../../sources/copy.ts';
-import { chartObjects } from '../../sources/helm/source.ts';
-import { callHook } from '../../sources/hook.ts';
-import { manifestObjects } from '../../sources/manifests.ts';
+import { readSource } from '../../sources/index.ts';
 import { defaultNamespace, type RenderContext } from '../../sources/render-context.ts';
+import type { SourceOutput } from '../../sources/source.ts';
 import { InputError } from '../../support/errors.ts';
 import { truncate } from '../../support/text.ts';
 import { withPatches } from './arrange.ts';
@@ -19,11 +18,13 @@ import type { Notes, TargetCondition } from './notes.ts';
 
 const MAX_HOOK_CONDITIONS = 16;
 
-export type Item = Readonly<{ object: KubeObject; keep?: boolean }>;
+export type Item = Pick<DesiredCopy, 'object' | 'keep' | 'helm'>;
 
 /** What an Addon's resources come to on one target. */
 export type Rendering = {
   items: Item[];
+  /** With the objects of their hooks, after patches. */
+  releases: (Omit<DesiredRelease, 'target'> & { hooks: KubeObject[] })[];
   /** Why some objects are not known. While there is one, nothing is removed. */
   gaps: Problem[];
   /** Some resource was skipped, so `items` is not all that the Addon could install. */
@@ -39,11 +40,18 @@ export async function renderResources(
   renderContext: RenderContext,
   inventory: Inventory | undefined,
 ): Promise<Rendering> {
-  const rendering: Rendering = { items: [], gaps: [], partial: false, interrupted: false, conditions: [] };
+  const rendering: Rendering = {
+    items: [],
+    releases: [],
+    gaps: [],
+    partial: false,
+    interrupted: false,
+    conditions: [],
+  };
   const delivered = new Set(inventory?.places.flatMap((entry) => (entry.uid && !entry.removal ? objectId(entry) : [])));
   for (const [index, resource] of renderContext.addon.spec.resources.entries()) {
     try {
-      const items = await renderResource(resource, index, renderContext, rendering);
+      const items = await renderResource(resource, renderContext, rendering);
       rendering.items.push(
         ...items.filter(({ object }) => !rendering.interrupted || delivered.has(objectId(refOf(object)))),
       );
@@ -67,7 +75,6 @@ export async function renderResources(
 
 async function renderResource(
   resource: AddonResource,
-  index: number,
   renderContext: RenderContext,
   rendering: Rendering,
 ): Promise<Item[]> {
@@ -75,19 +82,26 @@ async function renderResource(
     rendering.partial = true;
     return [];
   }
-  const objects = await objectsOf(resource, index, renderContext, rendering);
-  if (rendering.items.length + objects.length > MAX_ENTRIES) {
+  const output = await readSource(resource, renderContext);
+  const { release, namespace = defaultNamespace(renderContext) } = output;
+  record(output, renderContext, rendering);
+  if (rendering.items.length + output.objects.length > MAX_ENTRIES) {
     throw new InputError('TooManyCopies', `the Addon has more than ${MAX_ENTRIES} objects; split it`);
   }
+  // A release is one step, so none begins until the resources before it are known.
+  if (release && rendering.interrupted && release.start !== 'resume') return [];
+  if (release && rendering.releases.some((other) => other.release.id === release.id))
+    throw new InputError('InvalidSpec', `Helm release ${release.id} is given twice; give one another releaseName`);
+  const objects = withPatches([...output.objects, ...(output.hooks ?? [])], resource.patches, renderContext.variables);
+  const hooks = objects.splice(output.objects.length);
+  if (release) rendering.releases.push({ release, keep: resource.keep, hooks });
+  const helm = release && { release: release.id, digest: release.objectsDigest };
   const items: Item[] = [];
-  const namespace = resource.helm?.namespace ?? defaultNamespace(renderContext);
-  for (const object of inApplyOrder(withPatches(objects, resource.patches, renderContext.variables)).map(
-    withoutServerFields,
-  )) {
+  for (const object of inApplyOrder(objects).map(withoutServerFields)) {
     const namespaced = await isNamespaced(object, items, renderContext, rendering);
     if (namespaced === undefined) continue;
     object.metadata.namespace = namespaced ? object.metadata.namespace || namespace : undefined;
-    items.push({ object: withoutJobTtl(object), keep: keepOf(object) ?? resource.keep });
+    items.push({ object: withoutJobTtl(object), keep: keepOf(object) ?? resource.keep, helm });
   }
   return items;
 }
@@ -103,29 +117,17 @@ async function holds(
   return crd !== undefined && !crd.metadata.deletionTimestamp;
 }
 
-async function objectsOf(
-  resource: AddonResource,
-  index: number,
+/** Takes in what a source gives besides its objects. */
+function record(
+  { skipped, variables = new Map(), conditions = [] }: SourceOutput,
   renderContext: RenderContext,
   rendering: Rendering,
-): Promise<KubeObject[]> {
-  const { helm, copy, hook } = resource;
-  if (helm) return chartObjects(helm, renderContext);
-  if (copy) return copiedObjects(copy, renderContext);
-  if (!hook) return manifestObjects(resource, index, renderContext);
-  const answer = await callHook(hook, renderContext);
-  if (answer.result === 'NotApplicable') {
-    rendering.partial = true;
-    if (hook.gate) rendering.disabled = { reason: answer.reason, message: truncate(answer.message, 300) };
-    return [];
-  }
-  if (!rendering.interrupted) {
-    for (const [name, text] of Object.entries(answer.variables))
-      renderContext.variables.offer(name, { text, secret: answer.secret });
-  }
-  const conditions = answer.conditions.map((said) => ({ ...said, message: truncate(said.message, 200) }));
-  rendering.conditions = [...rendering.conditions, ...conditions].slice(0, MAX_HOOK_CONDITIONS);
-  return answer.objects;
+): void {
+  if (skipped) rendering.partial = true;
+  if (skipped?.gate) rendering.disabled = { reason: skipped.reason, message: truncate(skipped.message, 300) };
+  if (!rendering.interrupted) for (const [name, variable] of variables) renderContext.variables.offer(name, variable);
+  const shortened = conditions.map((said) => ({ ...said, message: truncate(said.message, 200) }));
+  rendering.conditions = [...rendering.conditions, ...shortened].slice(0, MAX_HOOK_CONDITIONS);
 }
 
 /** Undefined, with a gap, for a kind that the target does not serve: a guess would record the object with the wrong scope. */

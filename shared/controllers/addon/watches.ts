@@ -7,6 +7,7 @@ import { hubRefs } from '../../sources/hub-inputs.ts';
 import { isOutOfService } from '../../sources/nodes.ts';
 import type { Emission, Watch } from '../../watch/watch.ts';
 import { queryFor } from '../../watch/watch.ts';
+import { dependencyWatches } from './dependencies.ts';
 import { ADDON_CONTROLLER, ADDON_TARGET_CONTROLLER, addonKey } from './key.ts';
 
 const FINGERPRINTS: Readonly<Record<AddonInput['follow'], Watch['fingerprint']>> = {
@@ -48,5 +49,5 @@ export function inputWatches(scope: Scope<AddonSpec>): Watch[] {
       onList: changed,
     }));
   });
-  return [...onHub, ...onTargets];
+  return [...onHub, ...onTargets, ...dependencyWatches(addon)];
 }

@@ -40,7 +40,11 @@ export function coversWorkload(
 /** Fits the workloads among the rendered objects to the target, in place. */
 export async function fitWorkloads(rendering: Rendering, renderContext: RenderContext): Promise<void> {
   const entries = renderContext.addon.spec.workloads ?? [];
-  const objects = rendering.items.map(({ object }) => object);
+  const hooks = rendering.releases.flatMap(({ release, hooks: own }) => {
+    for (const { metadata } of own) metadata.namespace ||= release.options.namespace;
+    return own;
+  });
+  const objects = [...rendering.items.map(({ object }) => object), ...hooks];
   const stray = entries.findIndex(
     (entry) => entry.name && !objects.some((object) => coversWorkload(entry, refOf(object))),
   );

@@ -16,7 +16,7 @@ import { isIdentical, keepsContent } from './identical.ts';
 import { claimOn } from './ownership.ts';
 
 /** One copy, ready to send. */
-export type Copy = Pick<DesiredCopy, 'defaulted' | 'isSource'> &
+export type Copy = Pick<DesiredCopy, 'defaulted' | 'isSource' | 'helm'> &
   Readonly<{
     target: string;
     /** The object to apply, with kubeferry's ownership labels and annotations. */

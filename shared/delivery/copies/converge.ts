@@ -13,6 +13,7 @@ import { type Delivery, deleteDelivery, entryId, readDelivery, saveDelivery } fr
 import { recordProblem } from '../inventory/entry-state.ts';
 import { isFinalizerShared, liftSourceFinalizer } from '../inventory/source-finalizer.ts';
 import { basisOf, type DeliveringSpec, type PolicyKind, policyId } from '../policy/kind.ts';
+import { wakeDependencies } from './dependents.ts';
 import type { DesiredState } from './desired-state.ts';
 import { executeSteps, type Result } from './execute.ts';
 import { type PlanInput, planSteps, type Step, stageOf } from './plan.ts';
@@ -26,6 +27,8 @@ export type KeyState = Readonly<{
   policy: KubeObject;
   spec: Partial<PolicySpec>;
   permits: readonly string[];
+  /** The names of the Targets that the policy chooses. Unset while it is being deleted. */
+  chosen?: ReadonlySet<string>;
   /** Identifies the policy's spec and its targets. */
   plan: string;
 }>;
@@ -48,13 +51,25 @@ async function planInputOf(keyState: KeyState, context: Context): Promise<PlanIn
   };
   const stored = {
     ...(delivery?.spec ?? empty),
+    ...(desired.state === 'selected' && { dependsOn: desired.dependsOn && [...desired.dependsOn] }),
     ...(desired.sourceCreated && { sourceCreated: desired.sourceCreated }),
   };
   const inventory = (await kind.withCurrentKeeps?.(stored, keyState, context)) ?? stored;
   const restored =
     inventory.uid !== undefined && inventory.uid !== delivery?.metadata.uid && !policy.metadata.deletionTimestamp;
   const [targets, installation] = await Promise.all([context.targets(), context.installation()]);
-  return { message, desired, inventory, spec, permits, restored, targets, installation, now: context.now() };
+  return {
+    message,
+    desired,
+    inventory,
+    spec,
+    permits,
+    restored,
+    targets,
+    installation,
+    generation: policy.metadata.generation,
+    now: context.now(),
+  };
 }
 
 /** What `converge` would do, by server-side dry run. Nothing is written. */
@@ -75,6 +90,11 @@ export async function converge(keyState: KeyState, context: Context): Promise<Ou
   const { inventory } = input;
   const planned = planSteps(input);
   const steps = planned.steps.map((step) => withClusterId(step, input));
+  const releases =
+    desired.releases || inventory.helmReleases
+      ? new (await import('./releases.ts')).ReleaseSteps(input, planned, context)
+      : undefined;
+  const helmReleases = releases?.entries;
   const finalizer = sourceFinalizerOf(input);
   const finalizerChanged = !sameJson(inventory.hold, finalizer);
   if (inventory.hold && finalizerChanged && !(await isFinalizerShared(inventory, context)))
@@ -82,22 +102,38 @@ export async function converge(keyState: KeyState, context: Context): Promise<Ou
 
   // Copies and finalizers are recorded before they are written, so that a crash leaves none that is not tracked.
   let { delivery } = keyState;
-  if (finalizerChanged || steps.some((step, index) => step !== planned.steps[index])) {
+  if (
+    finalizerChanged ||
+    steps.some((step, index) => step !== planned.steps[index]) ||
+    !sameJson(helmReleases, inventory.helmReleases)
+  ) {
     const entries = steps.map(({ entry }) => entry);
-    delivery = await saveDelivery(context.hub, delivery, { ...inventory, hold: finalizer, places: entries }, UNDER_WAY);
+    delivery = await saveDelivery(
+      context.hub,
+      delivery,
+      { ...inventory, hold: finalizer, helmReleases, places: entries },
+      UNDER_WAY,
+    );
     if (!keyState.delivery && (await deleteIfPolicyGone(delivery, policy, context))) return [];
   }
   const refusals = await addSourceFinalizer(desired, context);
 
   const allowed = refusals.length > 0 ? steps.map(({ entry }): Step => ({ action: 'leave', entry })) : steps;
-  const results = await executeSteps(allowed, { keyState, input, context, dryRun: false });
-  const blocked = [...refusals, ...planned.blocked].slice(0, MAX_PROBLEM_RECORDS);
+  const results = await executeSteps(allowed, { keyState, input, context, dryRun: false, releases });
+  const unfinished = await releases?.after(results);
+  const blocked = [...refusals, ...planned.blocked, ...(unfinished?.problems ?? [])].slice(0, MAX_PROBLEM_RECORDS);
   const recorded = blocked.map((problem) => recordBlockingProblem(problem, input));
   const problems = [...recorded.map(([, problem]) => problem), ...results.flatMap(({ problem }) => problem ?? [])];
   await report({ input, policy, results, problems }, context);
 
   const entries = results.flatMap(({ entry }) => entry ?? []);
-  const next = { ...inventory, hold: finalizer, places: entries, blockers: recorded.map(([stored]) => stored) };
+  const next = {
+    ...inventory,
+    hold: finalizer,
+    helmReleases: unfinished?.entries,
+    places: entries,
+    blockers: recorded.map(([stored]) => stored),
+  };
   try {
     await record({ ...keyState, delivery }, next, context);
   } catch (error) {
@@ -105,6 +141,7 @@ export async function converge(keyState: KeyState, context: Context): Promise<Ou
     throw error;
   }
   await context.queue.send(results.flatMap(({ wake }) => wake ?? []));
+  await wakeDependencies(keyState.delivery?.spec, next, context);
   context.ownWrites.remember(keyState.message, entries);
   return problems;
 }
@@ -132,7 +169,7 @@ async function record(
   context: Context,
 ): Promise<void> {
   const selected = desired.state === 'selected';
-  if (delivery && !selected && inventory.places.length === 0) {
+  if (delivery && !selected && inventory.places.length === 0 && !inventory.helmReleases) {
     return deleteDelivery(context.hub, await releaseSource(delivery, inventory, context));
   }
   // Until its source is seen again, a restored Delivery stays marked as such.

@@ -1,6 +1,8 @@
+import type { InventoryEntry } from '../../api/delivery.ts';
 import type { KubeObject } from '../../api/object.ts';
 import type { Problem } from '../../api/outcome.ts';
 import type { PolicySpec } from '../../api/policy.ts';
+import type { Release } from '../../sources/helm/release.ts';
 import type { JsonObject } from '../../support/json.ts';
 
 /** One copy that should exist. */
@@ -17,10 +19,15 @@ export type DesiredCopy = Readonly<{
   defaulted?: boolean;
   /** Whether the live object with this name is one of the policy's sources, which must never be adopted. */
   isSource?(live: KubeObject): boolean;
+  /** The Helm release that it is part of, and the digest of the revision that it comes from. */
+  helm?: InventoryEntry['helm'];
   /** These override the policy's settings for this copy. */
   existing?: PolicySpec['existing'];
   immutable?: PolicySpec['immutable'];
 }>;
+
+/** A Helm release, whose record and hooks surround the delivery of its copies. */
+export type DesiredRelease = Readonly<{ target: string; release: Release; keep?: boolean }>;
 
 /** Tells the policy's reconcile whether a Delivery is up to date. */
 export type Revision = Readonly<{
@@ -40,6 +47,10 @@ export type DesiredState = Revision &
     copies: readonly DesiredCopy[];
     /** Targets whose desired state is unknown, so their copies stay as they are. A problem with no target covers all. */
     blocked: readonly Problem[];
+    releases?: readonly DesiredRelease[];
+    /** The policies that this one depends on, and what it now waits for among them. Repairs do not wait. */
+    dependsOn?: readonly string[];
+    awaits?: Problem;
     /** A user has explicitly asked for the removal, so only a removal budget holds it. */
     removeAtOnce?: boolean;
     /** Apply and remove each target's copies one after another. See `inStepOrder`. */

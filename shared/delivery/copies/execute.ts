@@ -1,5 +1,6 @@
 import pLimit from 'p-limit';
 import type { InventoryEntry } from '../../api/delivery.ts';
+import { isKeptByDefault } from '../../api/keep.ts';
 import type { Message } from '../../api/message.ts';
 import { describeRef } from '../../api/object.ts';
 import { type Problem, ProblemError, waiting } from '../../api/outcome.ts';
@@ -12,9 +13,11 @@ import type { Context } from '../../runtime/context.ts';
 import { recordProblem, SYNCED } from '../inventory/entry-state.ts';
 import { type Applied, applyCopy, type Copy, countRepair, storedDigest } from './apply.ts';
 import type { KeyState } from './converge.ts';
+import { awaitDependents } from './dependents.ts';
 import { awaitSuccessor, findPredecessor } from './hand-over.ts';
 import { hasFinalizers, inStepOrder, waitForEarlier } from './order.ts';
-import { isKeptByDefault, type PlanInput, type Step } from './plan.ts';
+import type { PlanInput, Step } from './plan.ts';
+import type { ReleaseSteps } from './releases.ts';
 import { findCopy, markKept, type Owner, removeCopy } from './remove.ts';
 
 /** What came of a step. Without `entry`, the copy is dropped from the inventory. */
@@ -28,7 +31,13 @@ export type Result = Readonly<{
   wake?: Message;
 }>;
 
-type Run = Readonly<{ keyState: KeyState; input: PlanInput; context: Context; dryRun: boolean }>;
+type Run = Readonly<{
+  keyState: KeyState;
+  input: PlanInput;
+  context: Context;
+  dryRun: boolean;
+  releases?: ReleaseSteps;
+}>;
 
 const TARGETS_AT_ONCE = 128;
 const COPIES_AT_ONCE = 8;
@@ -93,6 +102,8 @@ async function perform(step: Step, run: Run): Promise<Result> {
     throw new ProblemError(waiting('TargetInvalid', `Target ${entry.target} cannot be used; see its status`));
   }
   const cluster = await clusterOf(entry, run);
+  if (step.action === 'remove' && !dryRun) await awaitDependents(entry, run.keyState, context);
+  await run.releases?.before(step, (other) => attempt(other, { ...run, dryRun: true, releases: undefined }));
   if (step.action === 'apply') return applyOrTakeOver(cluster, step, run);
   const owner = ownerOf(input);
   if (step.action === 'remove' && !dryRun) return { step, removed: await removeCopy(cluster, entry, owner) };
@@ -187,6 +198,7 @@ function entryAfter(
     resourceVersion: after.metadata.resourceVersion,
     stamp: specHashOf(after),
     hasFinalizers: (desired.ordered && hasFinalizers(after)) || undefined,
+    helm: copy.helm,
     sent: copy.digest,
     stored: storedDigest(copy, after),
     repairs: action === 'repaired' ? countRepair(entry.repairs, now) : earlierRepairs,

@@ -1,7 +1,8 @@
 import { type InventoryEntry, MAX_ENTRIES, MAX_ENTRY_NAME_BYTES } from '../../api/delivery.ts';
+import { keeps } from '../../api/keep.ts';
 import { withMark } from '../../api/marks.ts';
 import type { Message } from '../../api/message.ts';
-import { describeRef, groupKind, type Kind, type KubeObject, refOf } from '../../api/object.ts';
+import { describeRef, type KubeObject, refOf } from '../../api/object.ts';
 import { type Problem, stalled } from '../../api/outcome.ts';
 import type { PolicySpec } from '../../api/policy.ts';
 import { choosesTarget, type Target } from '../../api/target.ts';
@@ -10,6 +11,7 @@ import { hasPlaceholders } from '../../manifests/placeholders.ts';
 import { carryOver } from '../../manifests/pointers.ts';
 import { withoutStringData } from '../../manifests/string-data.ts';
 import { keyedDigest } from '../../support/hash.ts';
+import { sameJson } from '../../support/json.ts';
 import { entryId } from '../inventory/deliveries.ts';
 import { awaitsPermit, blockedBy } from '../inventory/summary.ts';
 import { Gate, type GateInput } from '../policy/gate.ts';
@@ -30,25 +32,7 @@ export type Step =
   | Readonly<{ action: 'forget'; entry: InventoryEntry; kept?: boolean }>;
 
 export type PlanInput = GateInput &
-  Readonly<{ message: Message; targets: ReadonlyMap<string, Target>; installation: Installation }>;
-
-/** Deleting one of these deletes other objects, or data. */
-const KEPT_BY_DEFAULT = new Set([
-  'Namespace',
-  'CustomResourceDefinition.apiextensions.k8s.io',
-  'PersistentVolume',
-  'PersistentVolumeClaim',
-  'VolumeSnapshot.snapshot.storage.k8s.io',
-  'VolumeSnapshotContent.snapshot.storage.k8s.io',
-]);
-
-export function isKeptByDefault(kind: Kind): boolean {
-  return KEPT_BY_DEFAULT.has(groupKind(kind));
-}
-
-export function keeps({ deletion }: Partial<PolicySpec>, kind: Kind): boolean {
-  return deletion ? deletion === 'Keep' : isKeptByDefault(kind);
-}
+  Readonly<{ message: Message; targets: ReadonlyMap<string, Target>; installation: Installation; generation?: number }>;
 
 /** Targets in no stage come last. */
 export function stageOf({ rollout }: Partial<PolicySpec>, target: Target | undefined): number | undefined {
@@ -79,6 +63,7 @@ function copyMaker({ desired, inventory, spec, installation }: PlanInput): (item
       createNamespace,
       defaulted: item.defaulted,
       isSource: item.isSource,
+      helm: item.helm,
       keep: item.keep ?? keeps(spec, item.object),
       existing: item.existing ?? spec.existing ?? 'Refuse',
       immutable: item.immutable ?? spec.immutable ?? 'Report',
@@ -107,7 +92,7 @@ function limitsOn({ copies }: DesiredState, stored: readonly InventoryEntry[]): 
 }
 
 /** Decides, with no I/O, what happens to each copy that is desired or recorded. */
-export function planSteps(input: PlanInput): { steps: Step[]; blocked: Problem[] } {
+export function planSteps(input: PlanInput): { steps: Step[]; blocked: Problem[]; gate: Gate } {
   const { desired, inventory, message, targets } = input;
   const blocked = [...desired.blocked, ...limitsOn(desired, inventory.places)];
   const mayNotPrune = blockedBy(blocked);
@@ -138,25 +123,32 @@ export function planSteps(input: PlanInput): { steps: Step[]; blocked: Problem[]
       });
     });
 
+  const hooks = new Set(
+    desired.releases?.flatMap(({ release }) => release.hooks.map(({ kind, name }) => `${kind}/${name}`)),
+  );
   const prunes = [...leftOver.values()].map((entry): Step => {
     if (!entry.clusterId || desiredInCluster.has(entryId(entry.clusterId, entry))) return { action: 'forget', entry };
+    // A chart's hooks were once delivered like its other objects.
+    if (!entry.helm && hooks.has(`${entry.kind}/${entry.name}`)) return { action: 'forget', entry, kept: true };
     if (!targets.has(entry.target)) return { action: 'abandon', entry };
-    const held = gate.holdForRollout(entry);
+    const held = gate.holdForReplacement(entry);
     if (held) return { action: 'leave', entry: held };
     if (!mayNotPrune(entry.target)) return pruneStep(input, gate, entry, drifted.has(entry));
     const unsure = drifted.has(entry) && entry.state === 'synced';
     return { action: 'leave', entry: unsure ? { ...entry, state: 'pending' } : entry };
   });
-  return { steps: [...applies, ...prunes], blocked };
+  return { steps: [...applies, ...prunes], blocked, gate };
 }
 
 function applyStep(
-  { spec, targets, desired }: PlanInput,
+  { spec, targets, desired, generation }: PlanInput,
   gate: Gate,
   { copy, keep, before, drifted }: { copy: Copy; keep?: boolean; before: InventoryEntry | undefined; drifted: boolean },
 ): Step {
   const { target, digest } = copy;
   const stage = stageOf(spec, targets.get(target));
+  // A revision that is not stored yet may render differently each time, so the gate goes by what it is rendered from.
+  const newRevision = !sameJson(copy.helm, before?.helm);
   const { open, entry } = gate.admitApply(
     {
       state: 'pending',
@@ -168,14 +160,16 @@ function applyStep(
       budgetOnly: undefined,
       stage,
     },
-    digest,
+    newRevision && copy.helm ? `${copy.helm.digest}/${generation}` : digest,
   );
   if (!open) return { action: 'leave', entry };
   const lacksHealth = (desired.trackHealth || stage !== undefined) && !entry.health;
-  if (entry.state === 'synced' && entry.sent === digest && !drifted && !lacksHealth) return { action: 'leave', entry };
+  if (entry.state === 'synced' && entry.sent === digest && !drifted && !lacksHealth && !newRevision)
+    return { action: 'leave', entry };
   // A copy with a status changes without us, so a write over the recorded version would mostly meet a conflict.
   const stale =
     drifted ||
+    entry.sent === digest ||
     lacksHealth ||
     entry.state !== 'synced' ||
     entry.stamp !== undefined ||

@@ -10,7 +10,15 @@ import { isUninstalling } from '../../runtime/resource-reconciler.ts';
 import { type Delivery, readDelivery, summaryOf } from '../inventory/deliveries.ts';
 import { handleMissingPolicy } from '../inventory/without-policy.ts';
 import { removalSpecOf } from '../policy/finalize.ts';
-import { type DeliveringSpec, type PolicyKind, planOf, type Scope, scopeOf, TERMINATING_PLAN } from '../policy/kind.ts';
+import {
+  chosenNames,
+  type DeliveringSpec,
+  type PolicyKind,
+  planOf,
+  type Scope,
+  scopeOf,
+  TERMINATING_PLAN,
+} from '../policy/kind.ts';
 import { converge } from './converge.ts';
 import { type DesiredState, noCopies } from './desired-state.ts';
 import { isOwnWrite } from './drift.ts';
@@ -43,11 +51,21 @@ export async function reconcileKey<Spec extends DeliveringSpec>(
   if (!policy || kind.suspended(policy.spec) || !object.metadata.finalizers?.includes(POLICY_FINALIZER)) return [];
   const scope = scopeOf(policy, targets.values());
   const plan = await context.once(`plan/${definition.kind}/${name}`, async () => planOf(scope, kind));
-  const desired = await desiredStateOrProblem(kind, scope, { key: message.key, delivery }, context);
+  const desired = await desiredStateOrProblem(kind, scope, { message, delivery }, context);
   const permits = policy.status?.permits ?? [];
   const outcome = [
     ...(await converge(
-      { kind, message, desired, delivery, policy: object, spec: policy.spec, permits, plan },
+      {
+        kind,
+        message,
+        desired,
+        delivery,
+        policy: object,
+        spec: policy.spec,
+        permits,
+        plan,
+        chosen: chosenNames(scope),
+      },
       context,
     )),
     ...(delivery || desired.state === 'selected'
@@ -72,11 +90,11 @@ function lastWrite({ metadata }: KubeObject): number | undefined {
 async function desiredStateOrProblem<Spec extends DeliveringSpec>(
   kind: PolicyKind<Spec>,
   scope: Scope<Spec>,
-  { key, delivery }: { key: string; delivery: Delivery | undefined },
+  { message: { key, replay }, delivery }: { message: Message; delivery: Delivery | undefined },
   context: Context,
 ): Promise<DesiredState> {
   try {
-    return await kind.desiredState(scope, key, context, delivery?.spec);
+    return await kind.desiredState({ ...scope, replay }, key, context, delivery?.spec);
   } catch (error) {
     const problem = problemOf(error);
     if (!delivery || delivery.spec.hold || problem.kind === 'error' || problem.kind === 'parked') throw error;

@@ -15,6 +15,7 @@ export const POLICY_KIND_LABEL = `${GROUP}/policy-kind`;
 const POLICY_LABEL = `${GROUP}/policy`;
 const PARKED_LABEL = `${GROUP}/parked`;
 const CONTESTED_LABEL = `${GROUP}/contested`;
+const DEPENDENT_LABEL = `${GROUP}/dependent`;
 const SUMMARY_ANNOTATION = `${GROUP}/summary`;
 
 /** Messages beyond this many are dropped, so that a fleet-wide fault cannot outgrow etcd's limit. */
@@ -36,7 +37,7 @@ function policyLabels(policy: string): Record<string, string> {
   return { [POLICY_KIND_LABEL]: kind, [POLICY_LABEL]: name.length <= 63 ? name : shortHash(name, 32) };
 }
 
-function ofPolicy(policy: string | undefined): Query {
+export function ofPolicy(policy: string | undefined): Query {
   const labels = Object.entries(policy ? policyLabels(policy) : {});
   return { ...DELIVERIES, labelSelector: labels.map(([key, value]) => `${key}=${value}`).join(',') };
 }
@@ -89,6 +90,11 @@ export async function readContested(hub: Cluster): Promise<Delivery[]> {
   return parseValid(DELIVERY, await hub.list({ ...DELIVERIES, labelSelector: CONTESTED_LABEL }));
 }
 
+/** The Deliveries of policies that depend on others. */
+export async function readDependents(hub: Cluster): Promise<Delivery[]> {
+  return parseValid(DELIVERY, await hub.list({ ...DELIVERIES, labelSelector: DEPENDENT_LABEL }));
+}
+
 /** The first message of each reason is kept, and then those of the worst problems. */
 function withFewMessages(entries: readonly InventoryEntry[]): InventoryEntry[] {
   const ranked = [...new Set([...worstFirst(entries), ...entries])].filter(({ message }) => message);
@@ -119,6 +125,7 @@ export async function saveDelivery(
     labels: {
       ...policyLabels(spec.policy),
       ...(summary.parked.length > 0 && { [PARKED_LABEL]: 'true' }),
+      ...(spec.dependsOn && { [DEPENDENT_LABEL]: 'true' }),
       ...(summary.contested && { [CONTESTED_LABEL]: 'true' }),
     },
     annotations: { [SUMMARY_ANNOTATION]: text },

@@ -1,4 +1,5 @@
 import pLimit from 'p-limit';
+import { keeps } from '../../api/keep.ts';
 import { copiesSelector, KEPT_ANNOTATION, type Mark, markOf } from '../../api/marks.ts';
 import { groupKind, type Kind, type KubeObject, refOf } from '../../api/object.ts';
 import type { PolicySpec } from '../../api/policy.ts';
@@ -8,7 +9,6 @@ import { failedWith, ignoring } from '../../kube/errors.ts';
 import type { Context } from '../../runtime/context.ts';
 import { keepOf } from '../../sources/arrange.ts';
 import { sameJson } from '../../support/json.ts';
-import { keeps } from '../copies/plan.ts';
 import type { CopyScope } from '../policy/kind.ts';
 import { entryId, readDeliveries } from './deliveries.ts';
 

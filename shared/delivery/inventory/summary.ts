@@ -118,7 +118,7 @@ export function summarise(inventory: Inventory, header: SummaryHeader): Summary 
       .map(({ target, reason = '', message = '' }) => ({ target, reason, message })),
     parked: [...new Set(rows.flatMap(({ state, target }) => (state === 'parked' && target ? [target] : [])))],
     contested: entries.some(({ reason }) => reason === 'OwnedElsewhere') || undefined,
-    kinds: kindsOf(entries),
+    kinds: kindsOf([...entries, ...(inventory.helmReleases ?? []).flatMap(({ hookKinds }) => hookKinds)]),
     removal: removalOf(inventory),
     gate: gateOf(inventory),
     stages: stagesOf(rows),

@@ -38,9 +38,19 @@ export class Gate {
     this.#removalPermitted = permits.includes(removalOf(inventory)?.token ?? '');
   }
 
-  /** New content waits until its rollout stage has opened for it. The first stage is always open. */
+  /** Whether a change to this target has been held so far. */
+  holdsOn(target: string): boolean {
+    return this.#heldTargets.has(target);
+  }
+
+  /** New content waits for the policy's dependencies, and until its rollout stage has opened. The first is always open. */
   admitApply(entry: InventoryEntry, digest: string): Admission {
     const { stage, release } = entry;
+    const { desired, now } = this.#input;
+    if (desired.awaits && entry.sent !== digest) {
+      this.#heldTargets.add(entry.target);
+      return { open: false, entry: { ...entry, ...nextEntryState(entry, desired.awaits, now) } };
+    }
     if (!stage || entry.sent === digest) return { open: true, entry: { ...entry, release: undefined } };
     const open = release?.digest === digest && (release.open || stage === this.#openStage);
     const released = { ...entry, release: { digest, open } };
@@ -54,9 +64,9 @@ export class Gate {
   }
 
   /** A copy stays while a change is held on its target, since that change may be its replacement. */
-  holdForRollout(entry: InventoryEntry): InventoryEntry | undefined {
+  holdForReplacement(entry: InventoryEntry): InventoryEntry | undefined {
     if (!this.#heldTargets.has(entry.target)) return undefined;
-    const cause = 'it is no longer selected, but stays until the rollout reaches this target';
+    const cause = 'it is no longer selected, but stays until the change that is held reaches this target';
     return this.#hold({ ...entry, removal: undefined, release: undefined }, 'Held', cause).entry;
   }
 

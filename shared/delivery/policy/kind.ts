@@ -16,7 +16,12 @@ import type { Summary } from '../inventory/summary.ts';
 export type DeliveringSpec = PolicySpec & Readonly<{ targets: TargetChoice }>;
 
 /** A policy, with the Targets that it chooses. A cluster that is registered twice may appear twice. */
-export type Scope<Spec extends DeliveringSpec> = Readonly<{ policy: Policy<Spec>; chosen: readonly Target[] }>;
+export type Scope<Spec extends DeliveringSpec> = Readonly<{
+  policy: Policy<Spec>;
+  chosen: readonly Target[];
+  /** Someone has asked for what failed to be tried again. */
+  replay?: boolean;
+}>;
 
 export type DesiredKeys = Readonly<{
   /** The keys that the policy selects. */
@@ -53,6 +58,10 @@ export type PolicyKind<Spec extends DeliveringSpec> = Readonly<{
   inputWatches(scope: Scope<Spec>, configuration: Configuration): readonly Watch[];
   /** What else decides every key's copies, beyond the spec and the targets. A change to it queues them all. */
   planInputs?(scope: Scope<Spec>): unknown;
+  /** For the command line: the policy as it will be once the inputs that are only polled have been polled. */
+  withCurrentInputs?(policy: Policy<Spec>, context: Context): Promise<Policy<Spec>>;
+  /** A field of the status that other keys write. */
+  sharedStatusField?: string;
   /** Where to watch for drift. */
   copyScopes(policy: Policy<Spec>): readonly CopyScope[];
   /** Whether changes to a copy's status matter. They always do under a rollout. */
@@ -79,6 +88,10 @@ export function scopeOf<Spec extends DeliveringSpec>(policy: Policy<Spec>, targe
   return { policy, chosen: [...targets].filter((target) => choosesTarget(policy.spec.targets, target)) };
 }
 
+export function chosenNames({ chosen }: Scope<DeliveringSpec>): Set<string> {
+  return new Set(chosen.map(({ metadata }) => metadata.name));
+}
+
 export function servedTargets(scope: Scope<DeliveringSpec>): Target[] {
   return onePerCluster(scope.chosen);
 }
@@ -94,17 +107,20 @@ export async function unservedState(
 }
 
 /** Changes with the policy's spec and with anything about its targets that could change a copy. */
-export function planOf<Spec extends DeliveringSpec>(scope: Scope<Spec>, kind?: PolicyKind<Spec>): string {
+export function planOf<Spec extends DeliveringSpec>(
+  scope: Scope<Spec>,
+  kind?: Pick<PolicyKind<Spec>, 'planInputs'>,
+): string {
   const { policy, chosen } = scope;
-  const inputs = kind?.planInputs ? [kind.planInputs(scope)] : [];
+  const inputs = [kind?.planInputs?.(scope)].filter((given) => given !== undefined);
   const targets = chosen.map(({ metadata: { name, uid, labels }, status }) => [name, uid, labels, status?.clusterId]);
   return shortHash([policy.metadata.uid, policy.metadata.generation, targets, ...inputs], 12);
 }
 
 /** Targets that the policy names, but that do not exist yet. */
-export function missingTargets({ policy, chosen }: Scope<DeliveringSpec>): string[] {
-  const found = new Set(chosen.map(({ metadata }) => metadata.name));
-  return (policy.spec.targets.names ?? []).filter((name) => !found.has(name));
+export function missingTargets(scope: Scope<DeliveringSpec>): string[] {
+  const found = chosenNames(scope);
+  return (scope.policy.spec.targets.names ?? []).filter((name) => !found.has(name));
 }
 
 export function targetNotFound(target: string): Problem {

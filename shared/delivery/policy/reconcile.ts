@@ -30,7 +30,12 @@ const MAX_EAGER_KEYS = 200;
 
 /** A policy's own key queues the keys that deliver its copies, gives them permits, and sums them up in its status. */
 export function policyLifeCycle<Spec extends DeliveringSpec>(kind: PolicyKind<Spec>): LifeCycle<Spec, PolicyStatus> {
-  return { reconcile: (request) => reconcilePolicy(kind, request), finalize, uninstall };
+  return {
+    reconcile: (request) => reconcilePolicy(kind, request),
+    finalize,
+    uninstall,
+    sharedStatusField: kind.sharedStatusField,
+  };
 }
 
 async function reconcilePolicy<Spec extends DeliveringSpec>(

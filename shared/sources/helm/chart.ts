@@ -5,15 +5,16 @@ import { dataOf, describeRef, type KubeObject, refOf } from '../../api/object.ts
 import { ProblemError, waiting } from '../../api/outcome.ts';
 import { describeIssues } from '../../api/schema.ts';
 import type { Cluster } from '../../kube/cluster.ts';
+import { inWorkspace, type ProgramOutput, type Workspace } from '../../runtime/subprocess.ts';
+import { cachedByKey } from '../../support/async.ts';
 import { InputError } from '../../support/errors.ts';
+import { shortHash } from '../../support/hash.ts';
 import { valueAt } from '../../support/json.ts';
 import { listSome, truncate } from '../../support/text.ts';
-import type { HelmOutput, HelmWorkspace } from './process.ts';
+import { type Chart, chartTooLarge, MAX_CHART_BYTES } from './chart-files.ts';
+import { type HelmContext, runHelm } from './program.ts';
 
-const MAX_CHART_BYTES = 8 << 20;
-
-/** A packaged chart, and what to call it in errors. */
-export type Chart = Readonly<{ label: string; archive: Uint8Array }>;
+export type PackagedChart = Extract<Chart, { archive: Uint8Array }>;
 
 export type RemoteChart = Readonly<{
   repository: string;
@@ -26,7 +27,10 @@ export type RemoteChart = Readonly<{
 }>;
 
 /** Reads what the hub holds of a chart: the archive itself, or the credentials for its repository. */
-export async function locateChart(hub: Pick<Cluster, 'get'>, source: ChartSource): Promise<Chart | RemoteChart> {
+export async function locateChart(
+  hub: Pick<Cluster, 'get'>,
+  source: ChartSource,
+): Promise<PackagedChart | RemoteChart> {
   const { error } = chartSource.safeParse(source);
   if (error) throw new InputError('InvalidChart', describeIssues(error, 'chart'));
   const ref = chartHubRef(source);
@@ -39,7 +43,7 @@ export async function locateChart(hub: Pick<Cluster, 'get'>, source: ChartSource
   return { repository, name, version, plainHttp, credentials: object && credentialsIn(object) };
 }
 
-function archiveIn(object: KubeObject, key: string | undefined): Chart {
+function archiveIn(object: KubeObject, key: string | undefined): PackagedChart {
   const label = `the chart in ${describeRef(refOf(object))}`;
   const data = (object.kind === 'Secret' ? object.data : object.binaryData) ?? {};
   const keys = Object.keys(data);
@@ -56,11 +60,18 @@ function credentialsIn(secret: KubeObject): RemoteChart['credentials'] {
   throw new InputError('InvalidChart', `${describeRef(refOf(secret))} needs the keys "username" and "password"`);
 }
 
-/** Downloads a chart. Values play no part in this. */
-export async function pullChart(workspace: HelmWorkspace, remote: RemoteChart): Promise<Chart> {
+const downloads = cachedByKey<PackagedChart>(64 << 20, ({ archive }) => archive.length + 1024);
+
+/** An exact version is downloaded once. The download outlasts its reconcile, so that a slow one serves the next. */
+export function pullChart(remote: RemoteChart, { programs }: HelmContext): Promise<PackagedChart> {
+  const pull = () => inWorkspace((workspace) => download(workspace, remote, { programs }));
+  return /^v?\d+\.\d+\.\d/.test(remote.version) ? downloads(shortHash(remote, 64), pull) : pull();
+}
+
+async function download(workspace: Workspace, remote: RemoteChart, context: HelmContext): Promise<PackagedChart> {
   const label = `chart ${remote.name} ${remote.version}`;
   const pull = remote.repository.startsWith('oci:') ? pullFromRegistry : pullFromRepository;
-  const { ok, stderr } = await pull(workspace, remote);
+  const { ok, stderr } = await pull(workspace, remote, context);
   const file = (await readdir(workspace.directory)).find((name) => name.endsWith('.tgz'));
   if (!ok || !file) {
     const message = `${label} could not be fetched from ${remote.repository}: ${pullFailure(stderr, remote)}`;
@@ -68,27 +79,35 @@ export async function pullChart(workspace: HelmWorkspace, remote: RemoteChart): 
   }
   const path = join(workspace.directory, file);
   if ((await stat(path)).size <= MAX_CHART_BYTES) return { label, archive: await readFile(path) };
-  throw new InputError('ChartTooLarge', `${label} is larger than ${MAX_CHART_BYTES >> 20} MiB`);
+  throw chartTooLarge(label);
 }
 
-async function pullFromRegistry(workspace: HelmWorkspace, remote: RemoteChart): Promise<HelmOutput> {
+async function pullFromRegistry(
+  workspace: Workspace,
+  remote: RemoteChart,
+  context: HelmContext,
+): Promise<ProgramOutput> {
   const { repository, name, version, plainHttp = false, insecure = false, credentials } = remote;
   const auth = credentials && Buffer.from(`${credentials.username}:${credentials.password}`).toString('base64');
   const host = repository.split('/')[2] as string;
   await workspace.write('registry.json', JSON.stringify({ auths: { [host]: { auth } } }));
   const reference = `${repository.replace(/\/$/, '')}/${name}`;
   const transport = [`--plain-http=${plainHttp}`, `--insecure-skip-tls-verify=${insecure}`];
-  return workspace.run(['pull', `--version=${version}`, ...transport, '--', reference]);
+  return runHelm(['pull', `--version=${version}`, ...transport, '--', reference], workspace, context);
 }
 
 /** The credentials go in a file, because --password would show in the list of processes. */
-async function pullFromRepository(workspace: HelmWorkspace, remote: RemoteChart): Promise<HelmOutput> {
+async function pullFromRepository(
+  workspace: Workspace,
+  remote: RemoteChart,
+  context: HelmContext,
+): Promise<ProgramOutput> {
   const { repository, name, version, insecure, credentials } = remote;
   const repositories = [{ name: 'source', url: repository, insecure_skip_tls_verify: insecure, ...credentials }];
   const config = `--repository-config=${await workspace.write('repositories.yaml', JSON.stringify({ repositories }))}`;
-  const update = await workspace.run(['repo', 'update', config]);
+  const update = await runHelm(['repo', 'update', config], workspace, context);
   if (!update.ok) return { ...update, stderr: update.stdout };
-  return workspace.run(['pull', config, `--version=${version}`, '--', `source/${name}`]);
+  return runHelm(['pull', config, `--version=${version}`, '--', `source/${name}`], workspace, context);
 }
 
 function pullFailure(output: string, { credentials }: RemoteChart): string {

@@ -1,112 +1,162 @@
 import { releaseName } from '../../api/chart.ts';
-import { describeRef, type KubeObject, refOf } from '../../api/object.ts';
+import { type Kind, type KubeObject, SECRET } from '../../api/object.ts';
 import { describeIssues, namespaceName } from '../../api/schema.ts';
-import { readManifests } from '../../manifests/read.ts';
+import type { Cluster } from '../../kube/cluster.ts';
+import { inWorkspace, type ProgramOutput, type Workspace } from '../../runtime/subprocess.ts';
 import { InputError } from '../../support/errors.ts';
-import { canonicalJson, isObject, type JsonObject, yamlSafeJson } from '../../support/json.ts';
-import { listSome, truncate } from '../../support/text.ts';
-import type { Chart } from './chart.ts';
-import type { HelmOutput, HelmWorkspace } from './process.ts';
+import { type JsonObject, parseExact, valueAt, yamlSafeJson } from '../../support/json.ts';
+import { readOutput } from '../parse-cache.ts';
+import { ApiProxy } from './api-proxy.ts';
+import { type Chart, inspectChart } from './chart-files.ts';
+import { disguised, ownWords, withheldCause } from './failure.ts';
+import { type HelmContext, runHelm } from './program.ts';
+import { type Content, type HelmRecord, helmRecord, type ReleaseName, secretOf } from './record.ts';
 
-export type Release = Readonly<{
-  name: string;
-  namespace: string;
-  values?: JsonObject;
-  /** What templates see in `.Capabilities`. Helm's defaults if not given. */
-  kubeVersion?: string;
-  apiVersions?: readonly string[];
-}>;
+export type RenderRequest = ReleaseName &
+  Readonly<{
+    cluster: Cluster;
+    isHub?: boolean;
+    chart: Chart;
+    values: JsonObject;
+    /** For `.Capabilities.APIVersions`, beside what the cluster serves: GROUP/VERSION or GROUP/VERSION/KIND. */
+    apiVersions?: readonly string[];
+    /** The number of the revision to upgrade from. Unset: this is an install. */
+    upgradeFrom?: number;
+  }>;
 
-/** Renders twice. Each process has its own cache, so output that varies would be rewritten on the targets for ever. */
-export async function repeatableObjects(
-  workspace: HelmWorkspace,
-  chart: Chart,
-  release: Release,
-): Promise<KubeObject[]> {
-  const text = await renderChart(workspace, chart, release);
-  const again = await renderChart(workspace, chart, release);
-  const objects = objectsOfRendering(text, chart);
-  if (again === text) return objects;
-  const others = objectsOfRendering(again, chart);
-  const differing = [...missingFrom(others, objects), ...missingFrom(objects, others)];
-  if (differing.length === 0) return objects;
-  const names = listSome([...new Set(differing.map((object) => describeRef(refOf(object))))]);
-  const fix =
-    'set what it generates (passwords, certificates, random names) in the values, or point it at an existing Secret';
-  throw new InputError('ChartNotRepeatable', `${chart.label} renders differently each time, in ${names}; ${fix}`);
+export type Rendered = Content & Readonly<{ confidential: boolean }>;
+
+/** Each run names the kinds that are missing so far, and assuming them may switch on more templates. */
+const MAX_RUNS = 4;
+const SHORTEST_SECRET = 6;
+
+/** Renders by a server-side dry run, so that `lookup`, the capabilities and `.Release` are true. Nothing is written. */
+export async function renderRelease(request: RenderRequest, context: HelmContext): Promise<Rendered> {
+  const { cluster, isHub = false, chart, values, apiVersions = [] } = request;
+  const facts = await inspectChart(chart);
+  return inWorkspace(async (workspace) => {
+    await using proxy = new ApiProxy({ cluster, isHub, history: historyFor(request) });
+    await workspace.write('kubeconfig', await proxy.listen());
+    const flags = [
+      '--dry-run=server',
+      '--disable-openapi-validation',
+      '--take-ownership',
+      ...(facts.hasExternalSchema ? ['--skip-schema-validation'] : []),
+    ];
+    const rest = [...flags, ...(await releaseArguments(workspace, request))];
+    const run = async (command: readonly string[]): Promise<string> => {
+      const attempt = (given: unknown) => runHelm([...command, ...rest], workspace, context, yamlSafeJson(given));
+      for (let runs = 1; ; runs++) {
+        const output = await attempt(values);
+        if (output.ok) return output.stdout;
+        if (proxy.failure) throw proxy.failure;
+        const missing = missingKinds(output.stderr);
+        if (missing.length === 0 || runs === MAX_RUNS)
+          throw await failureOf(output, { chart, workspace, proxy }, () => attempt(disguised(values)));
+        proxy.assumed.push(...missing);
+      }
+    };
+    proxy.assumed.push(...apiVersions.map(kindIn), ...(await kindsDefinedBy(facts.crds, chart)));
+    // Only Helm knows which subcharts the values switch on.
+    const crds = facts.subchartsHaveCrds ? crdsIn(await run(['template', '--include-crds', '--no-hooks'])) : facts.crds;
+    if (facts.subchartsHaveCrds) proxy.assumed.push(...(await kindsDefinedBy(crds, chart)));
+    const record = helmRecord.parse(parseExact(await run(['upgrade', '--install', '--reset-values', '--output=json'])));
+    return { record, crds, confidential: await quotesSecrets(record, proxy.secrets) };
+  });
 }
 
-function missingFrom(these: readonly KubeObject[], objects: readonly KubeObject[]): KubeObject[] {
-  const known = new Set(these.map((object) => canonicalJson(object)));
-  return objects.filter((object) => !known.has(canonicalJson(object)));
-}
-
-/** What `helm template` prints, with the chart's CRDs. */
-async function renderChart(workspace: HelmWorkspace, chart: Chart, release: Release): Promise<string> {
-  const { values = {}, kubeVersion, apiVersions = [] } = release;
+/** What `helm template` prints with no cluster. Undefined if it fails, or differs from run to run. */
+export function renderOffline(
+  request: RenderRequest & { kubeVersion?: string },
+  context: HelmContext,
+): Promise<string | undefined> {
+  const { kubeVersion, apiVersions = [], values } = request;
   const flags = [
-    '--include-crds',
-    '--skip-tests',
     ...(kubeVersion ? [`--kube-version=${kubeVersion}`] : []),
     ...apiVersions.map((version) => `--api-versions=${version}`),
   ];
-  const args = ['template', ...flags, ...(await releaseArguments(workspace, chart, release))];
-  const run = (given: unknown): Promise<HelmOutput> => workspace.run(args, { stdin: yamlSafeJson(given) });
-  const output = await run(values);
-  if (output.ok) return output.stdout;
-  // A template can put a value into its error in any encoding. If other values give the same error, it quotes none.
-  const control = await run(disguised(values));
-  const cause = control.stderr === output.stderr ? ownWords(output.stderr, workspace) : withheldCause(output.stderr);
-  throw new InputError('ChartNotRendered', `${chart.label} could not be rendered: ${cause}`);
-}
-
-/** The last arguments of `template`, `install` and `upgrade`. The values go to standard input. */
-export async function releaseArguments(workspace: HelmWorkspace, chart: Chart, release: Release): Promise<string[]> {
-  const name = releaseName.safeParse(release.name).error;
-  const namespace = namespaceName.safeParse(release.namespace).error;
-  const error = name ?? namespace;
-  if (error) throw new InputError('InvalidRelease', describeIssues(error, name ? 'releaseName' : 'namespace'));
-  const path = await workspace.write('chart.tgz', chart.archive);
-  return [`--namespace=${release.namespace}`, '--values=-', '--', release.name, path];
-}
-
-/** The same structure with every string and number changed, each keeping its truthiness for the templates. */
-function disguised(value: unknown): unknown {
-  if (Array.isArray(value)) return value.map(disguised);
-  if (isObject(value)) return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, disguised(item)]));
-  if (!value || value === true) return value;
-  if (typeof value !== 'string') return value === 1 ? 2 : 1;
-  return value.startsWith('x') || value.endsWith('x') ? 'q' : 'x';
-}
-
-function ownWords(stderr: string, { directory }: HelmWorkspace): string {
-  const words = stderr.slice(Math.max(stderr.indexOf('Error: '), 0)).replace(/^Error: |Use --debug flag.*/g, '');
-  return truncate(words.replaceAll(`${directory}/`, '').replace(/\s+/g, ' ').trim(), 600);
-}
-
-/** Where a failed run of helm went wrong, without anything that it may have quoted. */
-export function withheldCause(stderr: string): string {
-  const [, template] =
-    /^Error: (?:[A-Z ]+: )?(?:execution error at \(|template: |YAML parse error on )?([-\w./]+\/templates\/[-\w./]+(?::\d+)?)/m.exec(
-      stderr.slice(0, stderr.indexOf('\n', stderr.indexOf('Error: '))),
-    ) ?? [];
-  const schema = /^Error: .*values don't meet the specifications/.test(stderr);
-  const where = schema ? "the values do not fit the chart's schema" : `it failed${template ? ` in ${template}` : ''}`;
-  return `${where}; helm's own words are withheld because they may quote a value, so run helm with these values to see them`;
-}
-
-/** Hooks of an install become ordinary objects, before or after the rest. Those of other events are left out. */
-function objectsOfRendering(text: string, chart: Chart): KubeObject[] {
-  const phases = Object.groupBy(readManifests(text, `the output of ${chart.label}`), ({ metadata }) => {
-    const events = metadata.annotations?.['helm.sh/hook'];
-    if (!events) return 'main';
-    if (events.includes('pre-install')) return 'before';
-    return events.includes('post-install') ? 'after' : 'never';
+  return inWorkspace(async (workspace) => {
+    const args = [
+      'template',
+      '--no-hooks',
+      '--skip-schema-validation',
+      ...flags,
+      ...(await releaseArguments(workspace, request)),
+    ];
+    const run = () => runHelm(args, workspace, context, yamlSafeJson(values));
+    const [first, second] = [await run(), await run()];
+    return first.ok && first.stdout === second.stdout ? first.stdout : undefined;
   });
-  const weight = ({ metadata }: KubeObject): number => Number(metadata.annotations?.['helm.sh/hook-weight']) || 0;
-  const inOrder = (hooks: KubeObject[] = []): KubeObject[] => hooks.toSorted((a, b) => weight(a) - weight(b));
-  const { crds = [], rest = [] } = Object.groupBy(phases.main ?? [], ({ kind }) =>
-    kind === 'CustomResourceDefinition' ? 'crds' : 'rest',
+}
+
+async function releaseArguments(
+  { directory, write }: Workspace,
+  { name, namespace, chart }: RenderRequest,
+): Promise<string[]> {
+  const [badName, badNamespace] = [releaseName.safeParse(name).error, namespaceName.safeParse(namespace).error];
+  const error = badName ?? badNamespace;
+  if (error) throw new InputError('InvalidRelease', describeIssues(error, badName ? 'releaseName' : 'namespace'));
+  if ('files' in chart) for (const [path, content] of chart.files) await write(`chart/${path}`, content);
+  const path = 'files' in chart ? `${directory}/chart` : await write('chart.tgz', chart.archive);
+  return [`--namespace=${namespace}`, '--values=-', '--', name, path];
+}
+
+/** Helm needs only a number to count on from. Without the old manifest it cannot trip over an API that has been removed. */
+function historyFor({ name, namespace, upgradeFrom: version }: RenderRequest): KubeObject[] {
+  const chart = { metadata: { name, version: '0.0.0' } };
+  return version
+    ? [secretOf({ record: { name, namespace, version, info: { status: 'deployed' }, chart, manifest: '' }, crds: '' })]
+    : [];
+}
+
+function kindIn(apiVersion: string): Kind {
+  const [, groupVersion = apiVersion, kind = 'Assumed'] = /^(.*)\/([A-Z]\w*)$/.exec(apiVersion) ?? [];
+  return { apiVersion: groupVersion, kind };
+}
+
+function missingKinds(stderr: string): Kind[] {
+  return [...stderr.matchAll(/no matches for kind "(\w+)" in version "([-\w./]+)"/g)].map(
+    ([, kind = '', apiVersion = '']) => ({ apiVersion, kind }),
   );
-  return [...crds, ...inOrder(phases.before), ...rest, ...inOrder(phases.after)];
+}
+
+async function kindsDefinedBy(crds: string, { label }: Chart): Promise<Kind[]> {
+  return (await readOutput(crds, `crds/ of ${label}`)).flatMap(({ spec }) => {
+    const versions = valueAt(spec, 'versions');
+    const kind = String(valueAt(spec, 'names', 'kind'));
+    return Array.isArray(versions)
+      ? versions.map((version) => ({ apiVersion: `${valueAt(spec, 'group')}/${version?.name}`, kind }))
+      : [];
+  });
+}
+
+function crdsIn(output: string): string {
+  const files = output.split(/^---\n(?=# Source: )/m);
+  return files.filter((text) => /^# Source: [^/\n]+(\/charts\/[^/\n]+)*\/crds\//.test(text)).join('\n---\n');
+}
+
+async function quotesSecrets({ manifest, hooks }: HelmRecord, secrets: readonly KubeObject[]): Promise<boolean> {
+  const values = secrets
+    .flatMap(({ data }) => Object.values(data ?? {}))
+    .flatMap((text) => [text, Buffer.from(text, 'base64').toString()]);
+  if (values.length === 0) return false;
+  const objects = await readOutput(
+    [manifest, ...(hooks ?? []).map((hook) => hook.manifest)].join('\n---\n'),
+    'the chart',
+  );
+  const content = JSON.stringify(objects.filter(({ kind }) => kind !== SECRET.kind));
+  return values.some(
+    (value) => value.length >= SHORTEST_SECRET && content.includes(JSON.stringify(value).slice(1, -1)),
+  );
+}
+
+/** A template can put a value into its error in any encoding. If other values give the same error, it quotes none. */
+async function failureOf(
+  { stderr }: ProgramOutput,
+  { chart, workspace, proxy }: Readonly<{ chart: Chart; workspace: Workspace; proxy: ApiProxy }>,
+  control: () => Promise<ProgramOutput>,
+): Promise<InputError> {
+  const isSafe = proxy.secrets.length === 0 && (await control()).stderr === stderr;
+  const cause = isSafe ? ownWords(stderr, workspace.directory) : withheldCause(stderr);
+  return new InputError('ChartNotRendered', `${chart.label} could not be rendered: ${cause}`);
 }

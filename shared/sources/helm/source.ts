@@ -1,11 +1,23 @@
-import type { AddonResource } from '../../api/addon.ts';
-import { asConfidential, CRD, type KubeObject, type ObjectRef } from '../../api/object.ts';
+import { hash } from 'node:crypto';
+import type { ChartSource } from '../../api/chart.ts';
+import { isKeptByDefault, keeps } from '../../api/keep.ts';
+import { joinKey } from '../../api/message.ts';
+import { asConfidential, type KubeObject, type ObjectRef } from '../../api/object.ts';
 import { choosesTarget } from '../../api/target.ts';
+import { shortHash } from '../../support/hash.ts';
 import { isObject, type JsonObject } from '../../support/json.ts';
+import { checkoutFor } from '../git/source.ts';
 import { readOnHub } from '../hub-inputs.ts';
 import { inTime } from '../in-time.ts';
+import { readManifestsOnce, readOutput } from '../parse-cache.ts';
 import { defaultNamespace, type RenderContext } from '../render-context.ts';
-import { helmOf } from './helm.ts';
+import type { Source } from '../source.ts';
+import type { Chart } from './chart-files.ts';
+import { objectsOf } from './objects.ts';
+import { planRelease, type ReleaseRequest } from './plan-release.ts';
+import { lastDeployed, readContent, releaseOwner } from './record.ts';
+import type { Release, ReleaseOptions } from './release.ts';
+import type { Rendered, RenderRequest } from './render.ts';
 
 /** Unlike a merge patch, this keeps a null, which tells Helm to drop the chart's default. */
 function mergeValues(base: unknown, over: unknown): unknown {
@@ -15,30 +27,118 @@ function mergeValues(base: unknown, over: unknown): unknown {
   return Object.fromEntries(merged);
 }
 
-export async function chartObjects(
-  source: NonNullable<AddonResource['helm']>,
+/** Names the chart without downloading it, so that a release which is current needs neither the network nor helm. */
+async function chartOf(
+  source: ChartSource,
   renderContext: RenderContext,
-): Promise<KubeObject[]> {
-  const { addon, target, reader, variables, context } = renderContext;
+): Promise<{ id: unknown; load(): Promise<Chart> }> {
+  const { context } = renderContext;
+  if (source.git) {
+    const { checkout, folder } = await checkoutFor(source.git, renderContext);
+    const { id, load } = (await import('./git-chart.ts')).chartInGit(checkout, folder);
+    return { id, load: () => load(context) };
+  }
+  const { locateChart, pullChart } = await import('./chart.ts');
+  const found = await locateChart(
+    { get: <T>(ref: ObjectRef) => readOnHub(ref, context) as Promise<T | undefined> },
+    source,
+  );
+  if ('archive' in found) return { id: hash('sha256', found.archive), load: async () => found };
+  return { id: [found.name, found.version], load: () => pullChart(found, context) };
+}
+
+export const helmSource: Source<'helm'> = async ({ helm: source }, renderContext) => {
+  const { addon, target, reader, variables, context, replay } = renderContext;
   const overrides = (source.overrides ?? []).filter(({ targets }) => choosesTarget(targets, target));
   const { value: values, secret } = variables.fill(
     overrides.reduce((merged, override) => mergeValues(merged, override.values) as JsonObject, source.values ?? {}),
   );
-  const hub = { get: <T>(ref: ObjectRef) => readOnHub(ref, context) as Promise<T | undefined> };
-  const chart = await inTime(context, { reason: 'HelmTimeout', what: 'fetching the chart' }, () =>
-    helmOf(context).chart(hub, source.chart),
-  );
-  // A template may ask which APIs the cluster has.
-  reader.dependOn({ ...CRD, follow: 'all' });
-  const release = {
-    name: source.releaseName ?? addon.metadata.name,
-    namespace: source.namespace ?? defaultNamespace(renderContext),
-    values,
-    kubeVersion: target.status?.version,
-    apiVersions: [...(await reader.cluster.discovery.groupVersions()), ...(source.apiVersions ?? [])],
+  const chart = await chartOf(source.chart, renderContext);
+  const { id: installation } = await context.installation();
+  const { name, generation } = addon.metadata;
+  const mark = {
+    installation,
+    policy: `${addon.kind}/${name}`,
+    source: 'hooks',
+    key: joinKey(name, target.metadata.name),
   };
-  const objects = await inTime(context, { reason: 'HelmTimeout', what: `rendering ${chart.label}` }, () =>
-    helmOf(context).render(chart, release),
+  const options: ReleaseOptions = {
+    cluster: reader.cluster,
+    name: source.releaseName ?? name,
+    namespace: source.namespace ?? defaultNamespace(renderContext),
+    owner: releaseOwner(mark),
+    mark,
+    createNamespace: addon.spec.namespace?.create,
+    timeoutSeconds: source.timeoutSeconds,
+    keeps: (object) => keeps(addon.spec, object),
+    hasInventory: true,
+    context,
+  };
+  const render: ReleaseRequest['render'] = (upgradeFrom) =>
+    inTime(context, { reason: 'HelmTimeout', what: 'fetching and rendering the chart' }, async () => {
+      const request = {
+        ...options,
+        isHub: target.status?.isHub,
+        chart: await chart.load(),
+        values,
+        apiVersions: source.apiVersions,
+        upgradeFrom,
+      };
+      const rendered = await (await import('./render.ts')).renderRelease(request, context);
+      return upgradeFrom ? rendered : asInstalled(rendered, request, renderContext);
+    });
+  // The installation's key would change with a rebuilt hub, and a reader of this digest can read the values beside it.
+  const digest = shortHash([chart.id, values, source.apiVersions, target.status?.version], 32);
+  const release = await planRelease(options, {
+    digest,
+    render,
+    existing: addon.spec.existing,
+    generation,
+    retry: replay,
+    rollback: renderContext.rollback,
+  });
+  const hooks = (
+    await Promise.all(release.hooks.map(({ manifest, name }) => readManifestsOnce(manifest, `hook ${name}`)))
+  ).flat();
+  const hide = (objects: KubeObject[]) =>
+    secret || release.progress.confidential ? objects.map(asConfidential) : objects;
+  return { release, namespace: options.namespace, objects: hide(await objectsToDeliver(release)), hooks: hide(hooks) };
+};
+
+async function objectsToDeliver({ options, history, content, isStopped }: Release): Promise<KubeObject[]> {
+  const deployed = lastDeployed(history.revisions);
+  const current = isStopped ? deployed && (await readContent(options.cluster, deployed)) : content;
+  // Helm never deletes what came from crds/.
+  const crds = (await readOutput(content.crds, 'crds/ of the chart')).map((crd) => ({
+    ...crd,
+    metadata: { ...crd.metadata, annotations: { 'helm.sh/resource-policy': 'keep', ...crd.metadata.annotations } },
+  }));
+  return [...crds, ...(current ? await objectsOf(current.record) : [])];
+}
+
+/**
+ * An Addon may have delivered a chart's objects before it had a record. They were rendered with no cluster, and the
+ * first record must hold just those, so that no pod restarts.
+ */
+async function asInstalled(rendered: Rendered, request: RenderRequest, { inventory, target, context }: RenderContext) {
+  const unrecorded = new Set(
+    inventory?.places.flatMap((entry) =>
+      entry.uid && !entry.helm && !isKeptByDefault(entry) ? `${entry.kind}/${entry.name}` : [],
+    ),
   );
-  return secret ? objects.map(asConfidential) : objects;
+  if (
+    unrecorded.size === 0 ||
+    !(await objectsOf(rendered.record)).some(({ kind, metadata }) => unrecorded.has(`${kind}/${metadata.name}`))
+  )
+    return rendered;
+  const apiVersions = [...(await request.cluster.discovery.groupVersions()), ...(request.apiVersions ?? [])];
+  const offline = await (await import('./render.ts')).renderOffline(
+    { ...request, apiVersions, kubeVersion: target.status?.version },
+    context,
+  );
+  return {
+    ...rendered,
+    record: { ...rendered.record, manifest: offline ?? rendered.record.manifest },
+    installed: true,
+  };
 }

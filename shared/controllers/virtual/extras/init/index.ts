@@ -8,7 +8,7 @@ import { OWNER_MARK } from '../../marks.ts';
 import type { Plan } from '../../plan.ts';
 import type { Scope } from '../../scope.ts';
 import { policyMessage, type Syncer, watchOne } from '../../syncer.ts';
-import { failed, Progress } from './progress.ts';
+import { failed, isUnderWay, Progress } from './progress.ts';
 
 const KEY = { name: 'init' };
 
@@ -60,7 +60,7 @@ async function advance(progress: Progress, { replay = false }: Message): Promise
   } catch (error) {
     const problem = problemOf(error);
     if (problem.kind === 'parked' || problem.kind === 'error') throw error;
-    if (problem.recheckSeconds === 0) {
+    if (isUnderWay(problem)) {
       await progress.save({ ...settled, phase: 'Pending' });
       return [problem];
     }

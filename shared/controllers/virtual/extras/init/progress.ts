@@ -60,6 +60,10 @@ export function continueLater(): ProblemError {
   return new ProblemError(waiting('InProgress', 'there is more to apply', 0));
 }
 
+export function isUnderWay({ recheckSeconds, reason }: Problem): boolean {
+  return recheckSeconds === 0 || reason === 'HookRunning';
+}
+
 /** The status annotation of the init ConfigMap, which is also the inventory. */
 export class Progress {
   readonly scope: Scope;

@@ -1,0 +1,126 @@
+import { ADDON, type Addon, type AddonSpec } from '../../api/addon.ts';
+import { conditionOf, isReady } from '../../api/conditions.ts';
+import { type Problem, waiting } from '../../api/outcome.ts';
+import type { Policy } from '../../api/policy.ts';
+import { type Definition, parseValid } from '../../api/schema.ts';
+import { SYNC, type Sync } from '../../api/sync.ts';
+import { choosesTarget, type Target } from '../../api/target.ts';
+import type { DesiredState } from '../../delivery/copies/desired-state.ts';
+import { ofPolicy, readDeliveries } from '../../delivery/inventory/deliveries.ts';
+import { rowsOf } from '../../delivery/inventory/summary.ts';
+import { policyId } from '../../delivery/policy/kind.ts';
+import { resyncOf } from '../../delivery/policy/watches.ts';
+import type { Context } from '../../runtime/context.ts';
+import { queryFor, type Watch } from '../../watch/watch.ts';
+import { deliveryOn } from './current-delivery.ts';
+import { ADDON_CONTROLLER } from './key.ts';
+import { notesOf } from './notes.ts';
+
+/** Every change to a dependency is watched, so these need no timer. */
+const unmet = (reason: string, message: string): Problem => waiting(reason, message, Number.POSITIVE_INFINITY);
+
+async function read<Spec, Status>(definition: Definition<Spec, Status>, name: string, { hub, once }: Context) {
+  const object = await once(`${definition.kind}/${name}`, () => hub.get({ ...definition, name }));
+  return parseValid(definition, object ? [object] : [])[0];
+}
+
+/** What an Addon depends on, and the first of those that is not yet delivered and healthy on this target. */
+export async function dependenciesOn(
+  addon: Policy<AddonSpec>,
+  target: Target,
+  context: Context,
+): Promise<Pick<DesiredState, 'dependsOn' | 'awaits'>> {
+  const { dependsOn = [] } = addon.spec;
+  if (dependsOn.length === 0) return {};
+  const cycle = await cycleThrough([addon.metadata.name], addon, new Set(), context);
+  // The members of a cycle are not recorded as dependents, or none of them could ever be removed.
+  if (cycle)
+    return { awaits: unmet('DependencyCycle', `dependsOn has a cycle: ${cycle.join(' -> ')}; take one of these out`) };
+  const ids = dependsOn.map(({ kind, name }) => `${kind}/${name}`);
+  for (const { kind, name } of dependsOn) {
+    const policy = kind === 'Sync' ? await read(SYNC, name, context) : await read(ADDON, name, context);
+    if (!policy || policy.metadata.deletionTimestamp) {
+      const cause = policy ? 'is being deleted' : 'does not exist, or is invalid';
+      return {
+        dependsOn: ids,
+        awaits: unmet(
+          'DependencyMissing',
+          `it depends on ${kind}/${name}, which ${cause}; create it, or correct dependsOn`,
+        ),
+      };
+    }
+    const cause =
+      kind === 'Sync'
+        ? await syncPending(policy as Sync, target, context)
+        : await addonPending(policy as Addon, target, context);
+    if (cause)
+      return {
+        dependsOn: ids,
+        awaits: unmet('DependencyNotReady', `on ${target.metadata.name} it waits for ${kind}/${name}: ${cause}`),
+      };
+  }
+  return { dependsOn: ids };
+}
+
+async function cycleThrough(
+  path: readonly string[],
+  { spec }: Policy<AddonSpec>,
+  seen: Set<string>,
+  context: Context,
+): Promise<string[] | undefined> {
+  for (const { name } of spec.dependsOn?.filter(({ kind }) => kind === ADDON.kind) ?? []) {
+    if (name === path[0]) return [...path, name];
+    const next = seen.has(name) ? undefined : await read(ADDON, name, context);
+    seen.add(name);
+    const cycle = next && (await cycleThrough([...path, name], next, seen, context));
+    if (cycle) return cycle;
+  }
+  return undefined;
+}
+
+const NOT_THERE = 'it is not meant to be on this target; choose the target there too, or correct dependsOn';
+
+async function addonPending(addon: Addon, target: Target, context: Context): Promise<string | undefined> {
+  const found = await deliveryOn(addon, target, context);
+  if (!found || notesOf(found.summary).disabled) return NOT_THERE;
+  const { summary, isCurrent } = found;
+  if (!summary || (!isCurrent && addon.spec.managementState === 'Managed'))
+    return 'its latest change is not applied yet';
+  const { waiting: pending, failed, held, problems, health } = summary;
+  // The other's own words would nest without end along a chain of dependencies.
+  if (pending + failed + held > 0) return `it is not delivered yet (${problems[0]?.reason ?? 'Held'})`;
+  return health && health.progressing + health.failed + health.unavailable > 0
+    ? (health.example ?? 'it is not healthy yet')
+    : undefined;
+}
+
+async function syncPending(sync: Sync, target: Target, context: Context): Promise<string | undefined> {
+  if (!choosesTarget(sync.spec.targets, target)) return NOT_THERE;
+  if (isReady(sync)) return undefined;
+  // It may be only other targets that keep it from being Ready.
+  const id = policyId(sync);
+  const deliveries = await context.once(`deliveries/${id}`, () => Array.fromAsync(readDeliveries(context.hub, id)));
+  const { observedGeneration, sources = 0 } = sync.status ?? {};
+  if (
+    observedGeneration !== sync.metadata.generation ||
+    sources === 0 ||
+    deliveries.length < sources ||
+    conditionOf(sync)?.reason === 'SourceNotFound'
+  )
+    return 'its sources are not all delivered yet';
+  const { name } = target.metadata;
+  const behind = deliveries
+    .flatMap(({ spec }) => rowsOf(spec))
+    .find((row) => (row.target ?? name) === name && row.state !== 'synced');
+  return behind && `it is not delivered yet (${behind.reason ?? 'Progressing'})`;
+}
+
+/** A change to a dependency, or to how it fares on a target, queues the keys that wait. */
+export function dependencyWatches({ metadata, spec }: Addon): Watch[] {
+  const wake = () => [resyncOf({ controller: ADDON_CONTROLLER }, metadata.name)];
+  const watch = { id: `${ADDON_CONTROLLER} ${metadata.name}`, skipListed: true, onEvent: wake, onList: wake };
+  return (spec.dependsOn ?? []).flatMap(({ kind, name }) => [
+    { ...watch, query: queryFor({ apiVersion: ADDON.apiVersion, kind, name }) },
+    { ...watch, query: { ...ofPolicy(`${kind}/${name}`), metadataOnly: true } },
+  ]);
+}

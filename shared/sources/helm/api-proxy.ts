@@ -1,0 +1,137 @@
+import { randomUUID } from 'node:crypto';
+import { once } from 'node:events';
+import { createServer, type IncomingMessage } from 'node:http';
+import type { AddressInfo } from 'node:net';
+import { SYSTEM_NAMESPACE } from '../../api/names.ts';
+import { groupOf, type Kind, type KubeObject } from '../../api/object.ts';
+import { kubeconfigDocument } from '../../fleet/kubeconfig-text.ts';
+import type { Cluster } from '../../kube/cluster.ts';
+import { KubeError } from '../../kube/errors.ts';
+import { getOrInsert } from '../../support/collections.ts';
+import { cloneJson, valueAt } from '../../support/json.ts';
+
+type Group = {
+  metadata: { name?: string };
+  versions: { version: string; resources?: { responseKind?: { kind: string } }[] }[];
+};
+type Answer = Readonly<{ status: number; body: unknown }>;
+
+const AGGREGATED = 'APIGroupDiscoveryList';
+
+export type ProxyOptions = Readonly<{
+  cluster: Cluster;
+  /** The cluster holds the credentials of the whole fleet. */
+  isHub: boolean;
+  /** The release records that Helm is to see, in place of those on the cluster. */
+  history: readonly KubeObject[];
+}>;
+
+/**
+ * The API server that Helm talks to while it renders. It passes on reads alone, over our own connection, so a chart can
+ * `lookup` what the policy may read, and neither write nor see a credential.
+ */
+export class ApiProxy implements AsyncDisposable {
+  /** Shown as served, because Helm refuses a kind whose CRD is only about to be installed. */
+  readonly assumed: Kind[] = [];
+  /** The Secrets that Helm has read, which its output and its errors may quote. */
+  readonly secrets: KubeObject[] = [];
+  /** Set if the cluster did not answer, which a template must not take for absence. */
+  failure: unknown;
+  readonly #options: ProxyOptions;
+  readonly #discovery = new Map<string, Promise<Answer>>();
+  /** Other users of this machine can reach the port, but cannot guess the path. */
+  readonly #prefix = `/${randomUUID()}`;
+  readonly #server = createServer(async (request, response) => {
+    const { status, body } = await this.#answer(request).catch((error) => this.#failed(error));
+    const version = String(valueAt(body, 'apiVersion')).split('/')[1];
+    const as = valueAt(body, 'kind') === AGGREGATED ? `;g=apidiscovery.k8s.io;v=${version};as=${AGGREGATED}` : '';
+    response.writeHead(status, { 'content-type': `application/json${as}` }).end(JSON.stringify(body));
+  });
+
+  constructor(options: ProxyOptions) {
+    this.#options = options;
+  }
+
+  /** Returns a kubeconfig for it. */
+  async listen(): Promise<string> {
+    await once(this.#server.listen(0, '127.0.0.1'), 'listening');
+    const server = `http://127.0.0.1:${(this.#server.address() as AddressInfo).port}${this.#prefix}`;
+    return JSON.stringify(kubeconfigDocument({ name: 'target', server }));
+  }
+
+  async [Symbol.asyncDispose](): Promise<void> {
+    this.#server.close().closeAllConnections();
+  }
+
+  async #answer({ method, url = '', headers }: IncomingMessage): Promise<Answer> {
+    if (method !== 'GET' || !url.startsWith(`${this.#prefix}/`)) return statusOf(403, 'Forbidden');
+    const { pathname, searchParams } = new URL(url.slice(this.#prefix.length), 'http://target');
+    const [, namespace, resource, name, more] =
+      /^\/api(?:\/v1|s\/[^/]+\/[^/]+)(?:\/namespaces\/([^/]+)(?=\/))?\/([^/]+)(\/[^/]+)?(.*)/.exec(
+        decodeURIComponent(pathname),
+      ) ?? [];
+    if (more || searchParams.has('watch')) return statusOf(403, 'Forbidden');
+    if (!resource) return this.#discover(pathname, headers.accept);
+    if (resource === 'secrets' && !name && /\bowner=helm\b/.test(searchParams.get('labelSelector') ?? ''))
+      return this.#history(searchParams);
+    if (resource === 'secrets' && this.#options.isHub && (namespace ?? SYSTEM_NAMESPACE) === SYSTEM_NAMESPACE)
+      return statusOf(404, 'NotFound');
+    const answer = await this.#get(`${pathname}?${searchParams}`);
+    if (resource === 'secrets' && answer.status === 200)
+      this.secrets.push(...((valueAt(answer.body, 'items') ?? [answer.body]) as KubeObject[]));
+    return answer;
+  }
+
+  #history(parameters: URLSearchParams): Answer {
+    const wanted = (parameters.get('labelSelector') ?? '').split(',').map((term) => term.split('='));
+    const items = this.#options.history.filter(({ metadata }) =>
+      wanted.every(([key = '', value]) => metadata.labels?.[key] === value),
+    );
+    return { status: 200, body: { apiVersion: 'v1', kind: 'SecretList', metadata: {}, items } };
+  }
+
+  async #discover(path: string, accept: string | undefined): Promise<Answer> {
+    if (!/^\/(version|api|apis)(\/|$)/.test(path)) return statusOf(404, 'NotFound');
+    const answer = await getOrInsert(this.#discovery, `${path} ${accept}`, () => this.#get(path, accept));
+    if (valueAt(answer.body, 'kind') !== AGGREGATED) return answer;
+    const body = cloneJson(answer.body) as { items: Group[] };
+    for (const kind of this.assumed) if (Boolean(groupOf(kind)) === (path === '/apis')) addKind(body.items, kind);
+    return { ...answer, body };
+  }
+
+  async #get(path: string, accept?: string): Promise<Answer> {
+    const call = {
+      method: 'GET',
+      path,
+      accept,
+      verb: 'get',
+      resource: path.split('?')[0] as string,
+      maxBytes: 32 << 20,
+    };
+    return { status: 200, body: await this.#options.cluster.request(call) };
+  }
+
+  #failed(error: unknown): Answer {
+    const status = error instanceof KubeError ? error.status : undefined;
+    if (status === 404) return statusOf(404, 'NotFound');
+    // Helm goes on without an API group that is down, and stops at any other error.
+    this.failure = error;
+    return statusOf(status === 403 ? 403 : 500, status === 403 ? 'Forbidden' : 'InternalError');
+  }
+}
+
+function statusOf(code: number, reason: string): Answer {
+  return { status: code, body: { apiVersion: 'v1', kind: 'Status', status: 'Failure', code, reason, message: reason } };
+}
+
+function addKind(groups: Group[], { apiVersion, kind }: Kind): void {
+  const [name, version] = [groupOf({ apiVersion, kind }), apiVersion.split('/').at(-1) as string];
+  const found = <T>(items: T[], matches: (item: T) => boolean, fresh: T): T =>
+    items.find(matches) ?? (items[items.push(fresh) - 1] as T);
+  const group = found(groups, ({ metadata }) => (metadata.name ?? '') === name, { metadata: { name }, versions: [] });
+  const served = found(group.versions, (other) => other.version === version, { version });
+  const responseKind = { group: name, version, kind };
+  const resource = { resource: `${kind.toLowerCase()}s`, responseKind, scope: 'Namespaced', verbs: ['get'] };
+  served.resources ??= [];
+  found(served.resources, (other) => other.responseKind?.kind === kind, resource);
+}
