@@ -78,8 +78,8 @@ async function requestOptions(config: KubeConfig): Promise<RequestOptions> {
 
 export async function endpointOf(config: KubeConfig): Promise<Endpoint> {
   const { server = '', skipTLSVerify, tlsServerName, proxyUrl } = config.getCurrentCluster() ?? {};
-  const load = () => cached(10_000, () => requestOptions(config));
-  let current = load();
+  const load = (from: KubeConfig) => cached(10_000, () => requestOptions(from));
+  let current = load(config);
   let latest = (await current()) as RequestOptions & Pick<Endpoint, 'ca' | 'cert' | 'key'>;
   return {
     server,
@@ -92,7 +92,10 @@ export async function endpointOf(config: KubeConfig): Promise<Endpoint> {
       return latest.key;
     },
     onUnauthorized() {
-      current = load();
+      // A KubeConfig keeps what its plugin gave until that says it has expired, so only a new one asks again.
+      const fresh = new (config.constructor as typeof KubeConfig)();
+      fresh.loadFromOptions(config);
+      current = load(fresh);
     },
     insecure: skipTLSVerify,
     serverName: tlsServerName,

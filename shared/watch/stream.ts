@@ -101,8 +101,10 @@ export class Stream {
     if (identity === this.#checkedOn) return;
     try {
       const same = (await this.#handler.isSameCluster?.(cluster)) ?? true;
-      const query = { ...this.#query, metadataOnly: true };
-      const page = identity === this.#listedOn ? undefined : (await cluster.pages(query, 1).next()).value;
+      // A list of one name costs the server next to nothing, and still has its newest resourceVersion.
+      const fieldSelector = /metadata\.name=[^,]+/.exec(this.#query.fieldSelector ?? '')?.[0] ?? 'metadata.name=none';
+      const query = { ...this.#query, fieldSelector, metadataOnly: true };
+      const page = identity === this.#listedOn ? undefined : (await cluster.pages(query).next()).value;
       if (same && !(Number(page?.resourceVersion) < Number(from))) this.#checkedOn = identity;
       else if (!signal.aborted) this.relist();
     } catch {

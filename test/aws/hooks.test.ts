@@ -1,3 +1,4 @@
+import { hash } from 'node:crypto';
 import { globSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { App } from 'aws-cdk-lib';
@@ -6,6 +7,7 @@ import { afterAll, expect, test } from 'vitest';
 import { bundle } from '../../infra/aws/bundle.ts';
 import { createStack } from '../../infra/aws/stack.ts';
 import { builtInHooks } from '../../infra/local/hook-files.ts';
+import { PROGRAMS } from '../../infra/local/setup/programs.js';
 import { createTempDirectory } from '../../infra/local/temp-directory.ts';
 
 const temp = createTempDirectory();
@@ -67,7 +69,22 @@ test('helmBinary becomes a layer with an executable bin/helm', () => {
   expect(statSync(staged).mode & 0o777).toBe(0o755);
 });
 
+test('programs become layers that hold the pinned builds, on the architecture that those are for', () => {
+  const { outdir, resources, reconciler } = synthesise({ programs: 'helm,kustomize' }, { bundles: true });
+  expect(reconciler.Architectures).toEqual(['x86_64']);
+  const layers = reconciler.Layers.map(({ Ref }) => resources[Ref].Properties.CompatibleArchitectures);
+  expect(layers).toEqual([['x86_64'], ['x86_64']]);
+  const staged = Object.keys(PROGRAMS).map((name) => globSync(join(outdir, `asset.*/bin/${name}`))[0]);
+  expect(staged.map((path) => hash('sha256', readFileSync(path)))).toEqual(
+    Object.values(PROGRAMS).map(({ sha256 }) => sha256),
+  );
+  // Lambda allows 250 MiB for a function with all its layers.
+  expect(staged.reduce((sum, path) => sum + statSync(path).size, 0)).toBeLessThan(200 << 20);
+});
+
 test.each([
+  [{ programs: 'git' }, 'programs'],
+  [{ programs: 'helm', helmLayerArn: LAYER }, 'cannot be combined'],
   [{ builtInHooks: 'openpitrx' }, 'there is no built-in hook openpitrx'],
   [{ builtInHooks: 'openpitrix', hookArns: `openpitrix=${OWN}` }, 'two hooks are named openpitrix'],
   [{ hookArns: `Billing=${OWN}` }, 'the hook name "Billing" is not valid'],

@@ -49,7 +49,7 @@ async function serveSecret(SecretString: string) {
 }
 
 /** The deployed bundles, each execution environment a process under Lambda's limits, around a local SQS server. */
-export async function deploy(lab: Lab) {
+export async function deploy(lab: Lab, moreEnv = {}) {
   const resources = new AsyncDisposableStack();
   resources.defer(lab.wipe);
   const { endpoint } = resources.use(await startSqsServer());
@@ -66,10 +66,12 @@ export async function deploy(lab: Lab) {
     KUBEFERRY_WAIT_QUEUE_URL: queues.wait,
     KUBEFERRY_DEAD_QUEUE_URL: queues.dead,
     POWERTOOLS_SERVICE_NAME: 'bench',
+    ...moreEnv,
   };
   const idle: Record<string, Program[]> = { reconciler: [], timer: [] };
   const invocations: Invocation[] = [];
   const pollers = [];
+  const all: Program[] = [];
   // Environments stop after the pollers that feed them.
   const environments = resources.use(new AsyncDisposableStack());
   let started = 0;
@@ -78,7 +80,9 @@ export async function deploy(lab: Lab) {
   function start(name: FunctionName): Program {
     const command = [process.execPath, ...heapFlags(name), programPath('function-host.js'), bundleOf(lab, name)];
     const logPath = lab.path(`${name}-${++started}.log`);
-    return environments.use(launch(command, { logPath, env, maxDescriptors: MAX_DESCRIPTORS }));
+    const environment = environments.use(launch(command, { logPath, env, maxDescriptors: MAX_DESCRIPTORS }));
+    all.push(environment);
+    return environment;
   }
 
   /** As Lambda does: the environment that was used last if it is free, else a new one. */
@@ -106,6 +110,7 @@ export async function deploy(lab: Lab) {
 
   return {
     invocations,
+    environments: all,
     /** The reconcilers' environments that are not at work. */
     reconcilers: idle.reconciler,
     start,

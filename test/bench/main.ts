@@ -2,6 +2,7 @@ import { writeFileSync } from 'node:fs';
 import { availableParallelism, cpus, loadavg, totalmem } from 'node:os';
 import { buildBaseline } from './baseline.ts';
 import { type Lab, startLab } from './lab.ts';
+import { measureChart } from './measures/chart.ts';
 import { measureColdStart } from './measures/cold-start.ts';
 import { measureCopying } from './measures/copying.ts';
 import { measureFleet } from './measures/fleet.ts';
@@ -17,6 +18,7 @@ const RUN: Record<(typeof MEASURES)[number], (lab: Lab, options: Options) => Pro
   near: (lab, options) => measureCopying(lab, { ...options, objects: options.nearObjects }, 0),
   growth: measureGrowth,
   resync: measureResync,
+  chart: measureChart,
   'cold-start': measureColdStart,
   fleet: measureFleet,
   virtual: measureVirtual,

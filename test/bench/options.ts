@@ -4,7 +4,17 @@ import { checked } from '../../cli/support/arguments.ts';
 import { CONTESTANTS, type Name } from './contestants.ts';
 
 /** In running order. Memory is last because it leaves half a gigabyte in etcd. */
-export const MEASURES = ['distant', 'cold-start', 'growth', 'fleet', 'virtual', 'resync', 'near', 'memory'] as const;
+export const MEASURES = [
+  'distant',
+  'cold-start',
+  'growth',
+  'fleet',
+  'virtual',
+  'resync',
+  'chart',
+  'near',
+  'memory',
+] as const;
 
 export type Options = Readonly<{
   only: (typeof MEASURES)[number][];

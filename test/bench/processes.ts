@@ -104,3 +104,15 @@ export function descendantWith(argument: string): number {
   }
   throw new Error(`no server was started with ${argument}`);
 }
+
+/** The memory that a process and its children hold now. Pages that the children share count once. */
+export function treeMiB(pid: number): number {
+  try {
+    const own = Number(/^Pss:\s*(\d+)/m.exec(readFileSync(`/proc/${pid}/smaps_rollup`, 'utf8'))[1]) / 1024;
+    const children = readFileSync(`/proc/${pid}/task/${pid}/children`, 'utf8').split(' ').filter(Boolean);
+    return children.reduce((sum, child) => sum + treeMiB(Number(child)), own);
+  } catch {
+    // It has ended.
+    return 0;
+  }
+}

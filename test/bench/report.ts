@@ -189,12 +189,22 @@ function memory({ objects, delivered, idleMiB, watcherMiB, baselineMiB }): strin
   });
 }
 
+function chart({ targets, ours, theirs, peakMiB, resyncSubprocesses }): string {
+  return list(`The grafana chart to ${targets} targets`, {
+    'kubeferry, s': spread(ours),
+    'Parallel helm install, s': spread(theirs),
+    [`Peak of one reconciler with its helm processes, MiB of ${FUNCTIONS.reconciler.memoryMiB}`]: figure(peakMiB),
+    'Subprocesses for an unchanged chart': String(resyncSubprocesses),
+  });
+}
+
 /** Markdown for each measure's result. */
 export const REPORTS = {
   distant: copying,
   near: copying,
   growth,
   resync,
+  chart,
   'cold-start': coldStart,
   fleet,
   virtual,

@@ -7,7 +7,7 @@ import { runProgram } from '../support/program.ts';
 test('the demo shows every step and exits 0', async () => {
   const demo = startCli(['demo']);
   expect([await demo.ended, demo.output.stderr]).toEqual([0, '']);
-  expect(demo.output.stdout.match(/^ {2}ok +[\d.]+ m?s {2}/gm)).toHaveLength(7);
+  expect(demo.output.stdout.match(/^ {2}ok +[\d.]+ m?s {2}/gm)).toHaveLength(8);
 });
 
 test('the sandbox serves the quickstart, and Ctrl-C leaves no process and no file behind', async () => {

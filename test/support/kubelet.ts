@@ -33,3 +33,44 @@ export async function reportPods(member: Member, ref: ObjectRef, { available = t
   const status = { observedGeneration: metadata.generation, ...counts };
   await member.api.patch(ref, { status }, { subresource: 'status', fieldManager: 'test' });
 }
+
+/** The status that the Job controller writes when a Job has ended. */
+export function endedJobStatus(succeeded = true) {
+  const now = new Date().toISOString();
+  const types = succeeded ? ['SuccessCriteriaMet', 'Complete'] : ['FailureTarget', 'Failed'];
+  const cause = succeeded
+    ? {}
+    : { reason: 'BackoffLimitExceeded', message: 'Job has reached the specified backoff limit' };
+  const conditions = types.map((type) => ({ type, status: 'True', ...cause }));
+  return { startTime: now, conditions, ...(succeeded ? { succeeded: 1, completionTime: now } : { failed: 1 }) };
+}
+
+export async function endJob(member: Member, address, succeeded = true) {
+  const job = await member.has(address);
+  await member.patch(address, { status: endedJobStatus(succeeded) }, 'status');
+  return job;
+}
+
+/** Completes every Job in a namespace as soon as it is created. `names` lists them in that order. */
+export function completeJobs(member: Member, namespace: string) {
+  const stop = new AbortController();
+  const names: string[] = [];
+  const options = { timeoutSeconds: 3600, silenceMs: 3_600_000, signal: stop.signal, onOpen() {} };
+  const watching = (async () => {
+    for await (const { type, object } of member.api.watch(
+      { apiVersion: 'batch/v1', kind: 'Job', namespace },
+      options,
+    )) {
+      if (type !== 'ADDED' || object.status?.conditions) continue;
+      names.push(object.metadata.name);
+      await member.patch(object, { status: endedJobStatus() }, 'status');
+    }
+  })().catch((error) => stop.signal.aborted || Promise.reject(error));
+  return {
+    names,
+    async [Symbol.asyncDispose]() {
+      stop.abort();
+      await watching;
+    },
+  };
+}

@@ -10,18 +10,21 @@ import { released, withClaim } from '../../shared/controllers/namespace/desired.
 import { Translator } from '../../shared/controllers/virtual/translator.ts';
 import { deliveryRef, summaryOf } from '../../shared/delivery/inventory/deliveries.ts';
 import { groupId } from '../../shared/queue/queue.ts';
+import addedMessages from '../faults/fixtures/added-messages.json' with { type: 'json' };
 import old from '../faults/fixtures/format-1.json' with { type: 'json' };
 
 const reconcilers = controllers().flatMap((controller) => Object.keys(controller.reconcilers));
 
-test.each(old.messages)('a message for $controller is read whole, and has a pass', ({ v, ...message }) => {
+const messages = [...old.messages, ...addedMessages];
+
+test.each(messages)('a message for $controller is read whole, and has a reconciler', ({ v, ...message }) => {
   expect(decodeMessage(JSON.stringify({ v, ...message }))).toEqual(message);
   expect(JSON.parse(encodeMessage(message))).toEqual({ v, ...message });
   expect(reconcilers).toContain(message.controller);
 });
 
-test('every pass has a message in the fixture', () => {
-  expect(old.messages.map(({ controller }) => controller).sort()).toEqual(reconcilers.toSorted());
+test('every reconciler has a message in the fixture', () => {
+  expect(messages.map(({ controller }) => controller).sort()).toEqual(reconcilers.toSorted());
 });
 
 test('a key keeps its FIFO group, or two releases would work on it at once', () => {

@@ -2,6 +2,7 @@
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { ensurePackages } from './packages.js';
+import { ensureProgram } from './programs.js';
 import { run, withPath } from './run.js';
 import { endWithParent, rerunOnToolchain } from './runtime.js';
 import { reportSetupError } from './setup-error.js';
@@ -24,6 +25,7 @@ function commandsFor(task, args) {
   if (task === 'lint') return lint;
   if (task === 'quick') return [...commandsFor('lint', []), ['vitest', 'run', 'test/unit', ...args]];
   if (task === 'aws') return [['vitest', 'run', '--config', 'test/aws/vitest.config.ts', ...args]];
+  if (task === 'charts') return [['env', 'KUBEFERRY_ALL_CHARTS=1', 'vitest', 'run', 'test/e2e/helm.test.ts', ...args]];
   if (task === 'faults') return [['node', 'test/faults/long.ts', ...args]];
   if (task === 'bench') return [['node', 'test/bench/main.ts', ...args]];
   if (task === 'docs') return [['node', 'scripts/docs.ts']];
@@ -39,6 +41,7 @@ async function check() {
   if (!process.send) return rerunOnToolchain(self);
   endWithParent();
   await ensurePackages(root);
+  for (const name of /** @type {const} */ (['helm', 'kustomize'])) await ensureProgram(name);
   const env = withPath(bin, join(root, 'node_modules', '.bin'));
   for (const [program, ...args] of commandsFor(process.argv[2], process.argv.slice(3))) {
     process.stderr.write(`> ${[program, ...args].join(' ')}\n`);

@@ -21,7 +21,11 @@ export async function ensureProgram(name, { forLambda = false } = {}) {
   const { spec, sha256 } = PROGRAMS[name];
   const pinned = forLambda || `${process.platform}-${process.arch}` === 'linux-x64';
   const prefix = await installOnce(name, [spec, pinned ? sha256 : ''], async (directory) => {
-    await installFromConda(directory, pinned ? [spec, '--no-deps'] : [spec], pinned ? 'linux-64' : undefined);
+    await installFromConda(
+      directory,
+      [spec, '--quiet', ...(pinned ? ['--no-deps'] : [])],
+      pinned ? 'linux-64' : undefined,
+    );
     if (pinned) requireChecksum(join(directory, 'bin', name), sha256);
   });
   return join(prefix, 'bin', name);

@@ -92,7 +92,9 @@ function findInstaller() {
  */
 export async function installFromConda(prefix, packages, platform) {
   const installer = findInstaller();
-  process.stderr.write(`Installing into ${prefix} (once): ${packages.join(' ')}\n`);
+  process.stderr.write(
+    `Installing into ${prefix} (once): ${packages.filter((word) => !word.startsWith('-')).join(' ')}\n`,
+  );
   const args = ['create', '--yes', '--prefix', prefix, '--override-channels', '--channel', 'conda-forge', ...packages];
   // Standard output belongs to the command that the user asked for.
   const code = await run(installer, args, {

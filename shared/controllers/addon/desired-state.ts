@@ -47,7 +47,10 @@ export async function desiredStateOf(
   } catch (error) {
     content = { copies: [], blocked: [problemOf(error)] };
   }
-  const { disabled, conditions, blocked, ...rest } = content;
+  const { disabled, conditions, ...rest } = content;
+  // A mistake in dependsOn is reported even when no change waits for it.
+  const isMistake = awaits && awaits.reason !== 'DependencyNotReady' && content.blocked.length === 0;
+  const blocked = isMistake ? [{ ...awaits, partial: true }] : content.blocked;
   return {
     state: 'selected',
     source: 'spec.resources',

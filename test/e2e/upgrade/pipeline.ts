@@ -34,7 +34,10 @@ describeUpgrade('the pipeline', { whileStopped }, () => {
     expect((await hub.get(INSTALLATION)).data).toEqual(stored.installation.data);
     for (const kind of RESOURCES) expect(await identities(kind), kind).toEqual(stored[kind]);
     const uids = (await identities('Delivery')).map(({ uid }) => uid);
-    expect(uids).toEqual(expect.arrayContaining(stored.Delivery.map(({ uid }) => uid)));
+    // The Addon "kept" is set to Removed during the upgrade.
+    const wanted = stored.Delivery.filter(({ name }) => !name.includes('-kept-'));
+    expect(wanted).toHaveLength(stored.Delivery.length - 1);
+    expect(uids).toEqual(expect.arrayContaining(wanted.map(({ uid }) => uid)));
   });
 
   test('knows each Target as the same cluster', async () => {

@@ -134,8 +134,8 @@ describe('init manifests and charts', () => {
     const chart = { name: 'greeter', repo: server.repository, version: '1.0.0', username: 'me', values: 'word: far' };
     await setCharts({ ...chart, password: 'wrong' });
     await world.ready('VirtualCluster', 'vc', 'ChartPullFailed');
-    // Helm's first write leaves a revision that is pending for ever.
-    const lost = loseReply('tenant', 'POST', /default\/secrets$/);
+    // The first write leaves a revision that is pending.
+    const lost = loseReply('tenant', 'PATCH', /default\/secrets\/sh.helm.release/);
     await setCharts({ ...chart, password: 'right' });
     await lost;
     await virtual.has('ConfigMap/default/greeter', { data: { word: 'far' } });

@@ -1,5 +1,6 @@
 import type { Story } from '../support/story.ts';
 import { addon } from './addon.ts';
+import { helmHooks } from './helm.ts';
 import { namespacePolicy } from './namespaces.ts';
 import { sync, syncGuarded, syncNamespaces } from './sync.ts';
 import { target, targetSource } from './targets.ts';
@@ -15,6 +16,7 @@ export const stories: readonly Story[] = [
   namespacePolicy,
   virtualPods,
   virtualServices,
+  helmHooks,
 ];
 
 export function storyOf(seed: number): Story {

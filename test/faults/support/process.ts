@@ -70,6 +70,7 @@ export class Process {
             hooks.call(name, action, request),
           ),
       },
+      programs: { env: process.env },
       log: { debug: at('debug'), info: at('info'), warn: at('warn'), error: at('error') },
       metrics: { record() {} },
     };

@@ -16,7 +16,9 @@ export type State = Record<string, unknown>;
 const VOLATILE = new Set(
   `managedFields resourceVersion generation creationTimestamp deletionTimestamp lastTransitionTime lastHeartbeatTime
    observedGeneration observedPlan credentialsVersion acceptedGeneration activation since stamp sent stored repairs
-   clusterIP clusterIPs kubeferry.dev/summary kubeferry.dev/renew-at machineID systemUUID bootID`.split(/\s+/),
+   startTime completionTime clusterIP clusterIPs kubeferry.dev/summary kubeferry.dev/renew-at machineID systemUUID bootID`.split(
+    /\s+/,
+  ),
 );
 
 const UID = /[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}/g;
@@ -46,6 +48,8 @@ function comparable(object: KubeObject): object {
     // The Delivery's own uid is noted at its next write, which a run with faults may make sooner.
     return { ...spec, uid: undefined, places: Object.fromEntries(places) };
   }
+  // A release's record holds the time, and its labels and annotations say all that matters here.
+  if (object.type === 'helm.sh/release.v1') return { metadata };
   const conditions = status?.conditions?.map(({ observedGeneration = metadata.generation, ...condition }) => [
     condition.type,
     { ...condition, current: observedGeneration === metadata.generation },
@@ -68,6 +72,8 @@ export function stateOf(found: readonly Found[], user: User): State {
     text
       .replaceAll(user.id, 'RUN')
       .replace(UID, 'UID')
+      .replace(/(hook-run":"\d+-)\w+/g, '$1X')
+      .replace(/(release-owner":")\w+/g, '$1X')
       .replace(/(kube-api-access-)\w{5}/g, '$1X')
       .replace(/"ZXlKaGJHY2lP[^"]+"/g, '"A TOKEN"')
       .replace(/(digest\\?":\\?")[^"\\]+/g, '$1DIGEST'),

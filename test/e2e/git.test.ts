@@ -1,0 +1,4 @@
+// These share the servers of git/setup.ts.
+import './git/repositories.ts';
+import './git/kustomize.ts';
+import './git/depends-on.ts';

@@ -1,0 +1,58 @@
+import { expect, onTestFinished, test } from 'vitest';
+import { eventually } from '../../support/eventually.ts';
+import { reportPods } from '../../support/kubelet.ts';
+import { configMap, deployment, inline } from '../../support/manifests.ts';
+import { objectRef } from '../../support/objects.ts';
+import { addon, east, hub, messageOf, west, world } from './setup.ts';
+
+const after = (name, kind = 'Addon') => ({ dependsOn: [{ kind, name }] });
+const settings = [inline(configMap('settings'))];
+
+test('an Addon waits for its dependency to be healthy on each target, and is removed before it', async () => {
+  await addon('base', [inline(deployment('agent'))]);
+  await addon('app', settings, after('base'));
+  await reportPods(east, objectRef('Deployment/base/agent'));
+  await east.has('ConfigMap/app/settings');
+  await world.settle();
+  expect(messageOf(await world.ready('Addon', 'app', 'DependencyNotReady'))).toContain(
+    'on west it waits for Addon/base',
+  );
+  expect(await west.get('ConfigMap/app/settings')).toBeUndefined();
+  await reportPods(west, objectRef('Deployment/base/agent'));
+  await world.ready('Addon', 'app');
+
+  await hub.remove('Addon/base');
+  await world.ready('Addon', 'app', 'DependencyMissing');
+  await world.settle();
+  await eventually(async () => expect(messageOf(await world.get('Addon', 'base'))).toContain('Addon/app'));
+  expect(await east.get('Deployment/base/agent')).toBeDefined();
+  expect(await east.get('ConfigMap/app/settings')).toBeDefined();
+  await world.remove('Addon', 'app');
+  await hub.lacks('Addon/base');
+  expect(await east.get('Deployment/base/agent')).toBeUndefined();
+});
+
+test('a missing Sync is named, and wakes the Addon once it has delivered', async () => {
+  onTestFinished(() => world.remove('Sync', 'pull-secret'));
+  await addon('puller', settings, after('pull-secret', 'Sync'));
+  expect(messageOf(await world.ready('Addon', 'puller', 'DependencyMissing'))).toContain(
+    'Sync/pull-secret, which does not exist',
+  );
+  await world.apply('Sync', 'pull-secret', {
+    sources: [{ apiVersion: 'v1', kind: 'Secret', namespace: 'default', name: 'pull' }],
+    targets: { names: ['east', 'west'] },
+  });
+  await world.ready('Addon', 'puller', 'DependencyNotReady');
+  await hub.put('Secret/default/pull', { stringData: { key: 'value' } });
+  await world.ready('Addon', 'puller');
+  expect(await west.get('Secret/default/pull')).toBeDefined();
+});
+
+test('a cycle is named, and an edit ends it', async () => {
+  await addon('egg', settings, after('hen'));
+  await addon('hen', settings, after('egg'));
+  expect(messageOf(await world.ready('Addon', 'egg', 'DependencyCycle'))).toContain('egg -> hen -> egg');
+  await addon('egg', settings);
+  await world.ready('Addon', 'hen');
+  await world.remove('Addon', 'hen');
+});
