@@ -1,43 +1,65 @@
 import type { Command } from 'commander';
-import { APPROVAL_ANNOTATION } from '../shared/api/names.ts';
-import { describeRef, refOf } from '../shared/api/object.ts';
-import { policyId } from '../shared/delivery/policy/kind.ts';
+import { describeRef } from '../shared/api/object.ts';
+import type { Cluster } from '../shared/kube/cluster.ts';
 import { countOf } from '../shared/support/text.ts';
-import { copyRows } from '../shared/views/overview.ts';
+import { approveRemoval } from './actions/removal.ts';
+import { approveStage } from './actions/revisions.ts';
+import { revisionNumber } from './support/arguments.ts';
+import { resultLines } from './support/forecast-text.ts';
 import { openHub } from './support/hub.ts';
-import { confirm, isInteractive, print, table } from './support/output.ts';
-import { findPolicy } from './support/policies.ts';
+import { confirm, isInteractive, type OutputOptions, outputOption, print, printJson, table } from './support/output.ts';
+import { findPolicy, findPolicyWithKind } from './support/policies.ts';
+import { type HookOptions, hookOption, openReadOnlyContext } from './support/read-only-context.ts';
+
+type Options = OutputOptions & HookOptions & Readonly<{ yes?: boolean; stage?: string; revision?: number }>;
+
+const asks = ({ yes, output }: Options): boolean => !yes && output !== 'json' && isInteractive();
+
+async function removal(hub: Cluster, name: string, options: Options): Promise<void> {
+  if (options.revision) throw new Error('--revision goes with --stage');
+  const { perform, result } = await approveRemoval(hub, await findPolicy(hub, name));
+  const count = countOf(result.removals, 'copy', 'copies');
+  const rows = result.copies.map(({ object, target }) => [object && describeRef(object), target]);
+  if (options.output !== 'json') print(table(['TO REMOVE', 'TARGET'], rows));
+  if (asks(options) && !(await confirm(`Remove ${count}?`))) throw new Error('nothing was approved');
+  await perform();
+  if (options.output === 'json') printJson(result);
+  else print(`\nApproved the removal of ${count}.`);
+}
+
+async function stage(hub: Cluster, name: string, options: Options & { stage: string }): Promise<void> {
+  await using context = await openReadOnlyContext(hub, options);
+  const { summary, preview, perform, result } = await approveStage(
+    await findPolicyWithKind(hub, name),
+    options,
+    context,
+  );
+  if (asks(options)) {
+    print([summary, ...resultLines(await preview(), ({ action }) => action)].join('\n'));
+    if (!(await confirm('Go on?'))) throw new Error('nothing was approved');
+  }
+  await perform();
+  if (options.output === 'json') printJson(result);
+  else print(`Approved revision ${result.revision} of ${result.policy} for stage ${result.stage}.`);
+}
 
 export function addApprove(program: Command): void {
   program
     .command('approve')
-    .summary('let a removal that the brake holds go ahead')
+    .summary('open a rollout stage, or let a held removal go ahead')
     .description(
-      'List the copies that the removal brake holds, and let exactly those be removed. A later removal is held again.',
+      'With --stage, let the current revision into that stage. Otherwise list the copies that the removal brake holds, and let exactly those be removed. A later change or removal is held again.',
     )
     .argument('<policy>', 'a Sync by name, or KIND/NAME')
+    .option('--stage <name>', 'the rollout stage to open')
+    .option('--revision <number>', 'fail unless this is the revision that would be approved', revisionNumber)
     .option('-y, --yes', 'do not ask first on a terminal')
-    .action(async (name: string, options: { yes?: boolean }, command: Command) => {
+    .addOption(hookOption())
+    .addOption(outputOption())
+    .action(async (name: string, options: Options, command: Command) => {
       const hub = await openHub(command);
-      const policy = await findPolicy(hub, name);
-      const held = policy.status?.heldRemoval;
-      if (!held) throw new Error(`${describeRef(refOf(policy))} holds no removal, so there is nothing to approve`);
-      const copies = (await copyRows(hub, policyId(policy))).filter(({ reason }) => reason === 'RemovalHeld');
-      print(
-        table(
-          ['TO REMOVE', 'TARGET'],
-          copies.map(({ object, target }) => [object && describeRef(object), target]),
-        ),
-      );
-      const count = countOf(held.count, 'copy', 'copies');
-      if (!options.yes && isInteractive() && !(await confirm(`Remove ${count}?`)))
-        throw new Error('nothing was approved');
-      // The id is a digest of exactly these copies, so the approval matches nothing if the set has changed since.
-      await hub.patch(
-        refOf(policy),
-        { metadata: { annotations: { [APPROVAL_ANNOTATION]: held.id } } },
-        { fieldManager: 'kubeferry-cli' },
-      );
-      print(`\nApproved the removal of ${count}.`);
+      await (options.stage === undefined
+        ? removal(hub, name, options)
+        : stage(hub, name, { ...options, stage: options.stage }));
     });
 }

@@ -16,6 +16,8 @@ const COMMANDS: Readonly<Record<string, () => Promise<(program: Command) => void
   wait: async () => (await import('./wait.ts')).addWait,
   orphans: async () => (await import('./orphans.ts')).addOrphans,
   approve: async () => (await import('./approve.ts')).addApprove,
+  history: async () => (await import('./history.ts')).addHistory,
+  rollback: async () => (await import('./rollback.ts')).addRollback,
   doctor: async () => (await import('./doctor.ts')).addDoctor,
   dlq: async () => (await import('./dlq.ts')).addDlq,
   invoke: async () => (await import('./invoke.ts')).addInvoke,

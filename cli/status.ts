@@ -13,7 +13,7 @@ import { watcherState } from '../shared/watch/lease.ts';
 import { openHub } from './support/hub.ts';
 import { interruption } from './support/interrupt.ts';
 import { type OutputOptions, outputOption, plain, print, printJson } from './support/output.ts';
-import { copyTable, policyTable, targetTable } from './support/overview-text.ts';
+import { copyTable, policyTable, stageTable, targetTable } from './support/overview-text.ts';
 import { findPolicy } from './support/policies.ts';
 
 type View = Readonly<{ json: object; text: string }>;
@@ -43,7 +43,17 @@ async function policyView(hub: Cluster, name: string): Promise<View> {
   }
   const found = await findPolicy(hub, name);
   const [policy, copies] = [policyRow(found), await copyRows(hub, policyId(found))];
-  return { json: { policy, copies }, text: `${policyTable([policy])}\n\n${copyTable(copies)}` };
+  const { stages, revision, rollback } = found.status ?? {};
+  const text = [
+    policyTable([policy]),
+    stages && stageTable(stages, rollback?.to ?? revision?.number),
+    copyTable(copies),
+  ];
+  const pinned = rollback && { from: rollback.from, to: rollback.to, automatic: Boolean(rollback.automatic) };
+  return {
+    json: { policy, revision: revision?.number, rollback: pinned, stages, copies },
+    text: text.filter(Boolean).join('\n\n'),
+  };
 }
 
 async function viewOf(hub: Cluster, name: string | undefined): Promise<View> {

@@ -23,3 +23,5 @@ export function durationSeconds(text: string): number {
   if (seconds === undefined) throw new InvalidArgumentError('write it like 90, 90s or 1m30s');
   return seconds;
 }
+
+export const revisionNumber = checked(z.coerce.number('must be a number from "kubeferry history"').int().min(1));

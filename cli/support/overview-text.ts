@@ -1,4 +1,5 @@
 import { describeRef } from '../../shared/api/object.ts';
+import type { StageStatus } from '../../shared/api/rollout.ts';
 import type { CopyRow, PolicyRow, Readiness, TargetRow } from '../../shared/views/overview.ts';
 import { table } from './output.ts';
 
@@ -42,5 +43,12 @@ export function copyTable(rows: readonly CopyRow[]): string {
       health && state === 'synced' ? `synced, ${health}` : state,
       [reason, message].filter(Boolean).join(': '),
     ]),
+  );
+}
+
+export function stageTable(stages: readonly StageStatus[], revision: number | undefined): string {
+  return table(
+    ['STAGE', 'TARGETS', revision ? `REVISION ${revision}` : 'STATE', ''],
+    stages.map(({ name = '(the rest)', targets, state, message }) => [name, targets, state, message]),
   );
 }

@@ -95,6 +95,8 @@ const inventory = z.object({
   helmReleases: z.array(helmRelease).optional(),
   /** The policies whose copies must outlast these on their target, such as "Addon/cert-manager". */
   dependsOn: z.array(z.string()).optional(),
+  /** By target: the part of a revision that last reached it in full. See `RevisionPart`. */
+  revisions: z.record(z.string(), z.string()).optional(),
   /** The problems that kept the desired state from being worked out. */
   blockers: z.array(problemRecord),
 });

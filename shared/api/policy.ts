@@ -1,15 +1,9 @@
 import * as z from 'zod';
 import { removalBudgetField, removalStatusFields } from './removal-budget.ts';
-import { dnsName, type PrinterColumn, type Resource, statusFields } from './schema.ts';
-import { targetChoice } from './target.ts';
+import { rolloutFields, rolloutStatusFields } from './rollout.ts';
+import { type PrinterColumn, type Resource, statusFields } from './schema.ts';
 
 export const DEFAULT_MAX_REMOVALS = 10;
-
-const stage = z.object({
-  name: dnsName.describe('Shown in status.'),
-  targets: targetChoice.describe('A target belongs to the first stage that chooses it.'),
-  soakSeconds: z.int().min(0).max(604_800).default(0).describe('How long it must be healthy before the next opens.'),
-});
 
 /** What every kind that delivers copies has in its spec. */
 export const policyFields = {
@@ -34,10 +28,7 @@ export const policyFields = {
     .optional()
     .describe(`Deselecting more copies than this waits for "kubeferry approve". Unset: ${DEFAULT_MAX_REMOVALS}.`),
   removalBudget: removalBudgetField,
-  rollout: z
-    .object({ stages: z.array(stage).min(1).max(16).describe('In order. Targets in no stage come last.') })
-    .optional()
-    .describe('Send changes out in stages, each gated on the health of the ones before.'),
+  ...rolloutFields,
 };
 
 export const pointer = z.string().max(1024).regex(/^\//, 'must be a JSON pointer, such as /spec/replicas');
@@ -75,7 +66,7 @@ export const policyStatusFields = {
     .array(kindInUse.extend({ target: z.string(), name: z.string() }))
     .optional()
     .describe("Copies with this policy's marks that are in no inventory, up to 20 on each target."),
-  stage: z.string().optional().describe('The rollout stage that later ones are waiting for.'),
+  ...rolloutStatusFields,
   permits: z.array(z.string()).optional().describe('Internal: removals and rollout steps that may go ahead.'),
   observedPlan: z.string().optional().describe('Internal: the spec and targets for which work was last queued.'),
 };

@@ -36,6 +36,8 @@ export type Context = Omit<Services, 'fleet'> &
     ownWrites: OwnWrites;
     /** Every valid Target by name, read after this batch arrived. */
     targets(): Promise<ReadonlyMap<string, Target>>;
+    /** Set while an earlier revision is rendered: the hub objects that it came from, as they were, by `objectId`. */
+    recordedInputs?: ReadonlyMap<string, KubeObject | undefined>;
     /** Shares a read among the keys of one batch. It is never older than their messages. */
     once<T>(name: string, read: () => Promise<T>): Promise<T>;
     /** A hub object's metadata, from a read that starts after this call. Keys that ask together share it. */

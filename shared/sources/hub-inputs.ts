@@ -2,7 +2,7 @@ import type { AddonSpec } from '../api/addon.ts';
 import { chartHubRef } from '../api/chart.ts';
 import type { GitSource } from '../api/git.ts';
 import { hubRef } from '../api/hub-object.ts';
-import { CONFIG_MAP, type KubeObject, type ObjectRef } from '../api/object.ts';
+import { CONFIG_MAP, type KubeObject, type ObjectRef, objectId } from '../api/object.ts';
 import { ignoring } from '../kube/errors.ts';
 import type { Context } from '../runtime/context.ts';
 import { shortHash } from '../support/hash.ts';
@@ -13,7 +13,10 @@ export function gitSourcesOf({ resources }: AddonSpec): GitSource[] {
 }
 
 /** The hub objects that an Addon's content comes from. */
-export function hubRefs({ resources, variablesFrom = [] }: AddonSpec): ObjectRef[] {
+export function hubRefs({
+  resources,
+  variablesFrom = [],
+}: Pick<AddonSpec, 'resources' | 'variablesFrom'>): ObjectRef[] {
   const refs = [
     ...resources.flatMap(({ configMap, helm }) =>
       configMap ? hubRef(CONFIG_MAP, configMap) : helm ? (chartHubRef(helm.chart) ?? []) : [],
@@ -24,7 +27,8 @@ export function hubRefs({ resources, variablesFrom = [] }: AddonSpec): ObjectRef
 }
 
 /** One read for all the targets of a batch, so that they all get the same content. */
-export function readOnHub(ref: ObjectRef, context: Context): Promise<KubeObject | undefined> {
+export async function readOnHub(ref: ObjectRef, context: Context): Promise<KubeObject | undefined> {
+  if (context.recordedInputs?.has(objectId(ref))) return context.recordedInputs.get(objectId(ref));
   return context.once(`addon-input/${canonicalJson(ref)}`, () => context.hub.get(ref));
 }
 

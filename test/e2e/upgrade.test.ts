@@ -3,5 +3,6 @@ import './upgrade/pipeline.ts';
 import './upgrade/messages.ts';
 import './upgrade/sync.ts';
 import './upgrade/addon.ts';
+import './upgrade/rollout.ts';
 import './upgrade/namespace-policy.ts';
 import './upgrade/virtual-cluster.ts';

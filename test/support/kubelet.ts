@@ -55,7 +55,13 @@ export async function endJob(member: Member, address, succeeded = true) {
 export function completeJobs(member: Member, namespace: string) {
   const stop = new AbortController();
   const names: string[] = [];
-  const options = { timeoutSeconds: 3600, silenceMs: 3_600_000, signal: stop.signal, onOpen() {} };
+  const options = {
+    resourceVersion: '0',
+    timeoutSeconds: 3600,
+    silenceMs: 3_600_000,
+    signal: stop.signal,
+    onOpen() {},
+  };
   const watching = (async () => {
     for await (const { type, object } of member.api.watch(
       { apiVersion: 'batch/v1', kind: 'Job', namespace },

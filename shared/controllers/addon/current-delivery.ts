@@ -3,7 +3,6 @@ import type { Target } from '../../api/target.ts';
 import { readDelivery, summaryOf } from '../../delivery/inventory/deliveries.ts';
 import { basisOf, planOf, policyId, scopeOf, servedTargets } from '../../delivery/policy/kind.ts';
 import type { Context } from '../../runtime/context.ts';
-import { commitsOf, desiredKeysOf } from './desired-keys.ts';
 import { ADDON_TARGET_CONTROLLER, addonKey } from './key.ts';
 
 /** Another Addon's Delivery for a target's cluster, and whether it is of its latest change. Undefined if it is not meant to be there. */
@@ -14,14 +13,16 @@ export async function deliveryOn(addon: Addon, target: Target, context: Context)
     (status?.clusterId !== undefined && status.clusterId === target.status?.clusterId);
   const served = servedTargets(scope).find(twin);
   const key = served && addonKey(addon, served);
+  // Loaded late, because the kind itself uses this file.
+  const { addonKind } = await import('./index.ts');
   const revision =
-    key && (await context.once(`keys/${policyId(addon)}`, () => desiredKeysOf(scope, context))).keys.get(key);
+    key && (await context.once(`keys/${policyId(addon)}`, () => addonKind.desiredKeys(scope, context))).keys.get(key);
   if (!revision) return undefined;
   const delivery = await readDelivery(context.hub, ADDON_TARGET_CONTROLLER, key);
   const summary = delivery && summaryOf(delivery);
   return {
     delivery,
     summary,
-    isCurrent: summary?.basis === basisOf(planOf(scope, { planInputs: commitsOf }), revision),
+    isCurrent: summary?.basis === basisOf(planOf(scope, addonKind), revision),
   };
 }

@@ -8,12 +8,13 @@ import { choosesTarget, type Target } from '../../api/target.ts';
 import type { DesiredState } from '../../delivery/copies/desired-state.ts';
 import { ofPolicy, readDeliveries } from '../../delivery/inventory/deliveries.ts';
 import { rowsOf } from '../../delivery/inventory/summary.ts';
-import { policyId } from '../../delivery/policy/kind.ts';
-import { resyncOf } from '../../delivery/policy/watches.ts';
+import { policyId, type Scope, servedTargets } from '../../delivery/policy/kind.ts';
+import { POLICY_DEBOUNCE, resyncOf } from '../../delivery/policy/watches.ts';
 import type { Context } from '../../runtime/context.ts';
+import { shortHash } from '../../support/hash.ts';
 import { queryFor, type Watch } from '../../watch/watch.ts';
 import { deliveryOn } from './current-delivery.ts';
-import { ADDON_CONTROLLER } from './key.ts';
+import { ADDON_CONTROLLER, ADDON_TARGET_CONTROLLER, addonKey } from './key.ts';
 import { notesOf } from './notes.ts';
 
 /** Every change to a dependency is watched, so these need no timer. */
@@ -116,11 +117,23 @@ async function syncPending(sync: Sync, target: Target, context: Context): Promis
 }
 
 /** A change to a dependency, or to how it fares on a target, queues the keys that wait. */
-export function dependencyWatches({ metadata, spec }: Addon): Watch[] {
+export function dependencyWatches(scope: Scope<AddonSpec>): Watch[] {
+  const { metadata, spec } = scope.policy;
+  const keys = servedTargets(scope).map((target) => addonKey(scope.policy, target));
   const wake = () => [resyncOf({ controller: ADDON_CONTROLLER }, metadata.name)];
   const watch = { id: `${ADDON_CONTROLLER} ${metadata.name}`, skipListed: true, onEvent: wake, onList: wake };
   return (spec.dependsOn ?? []).flatMap(({ kind, name }) => [
     { ...watch, query: queryFor({ apiVersion: ADDON.apiVersion, kind, name }) },
+    // Even keys that wait for nothing report a dependency that goes.
+    {
+      id: `${watch.id} ${shortHash(keys)}`,
+      query: queryFor({ apiVersion: ADDON.apiVersion, kind, name }),
+      skipListed: true,
+      onEvent: (policy, type) =>
+        type === 'DELETED' || policy.metadata.deletionTimestamp
+          ? keys.map((key) => ({ controller: ADDON_TARGET_CONTROLLER, key, debounce: POLICY_DEBOUNCE }))
+          : [],
+    },
     { ...watch, query: { ...ofPolicy(`${kind}/${name}`), metadataOnly: true } },
   ]);
 }

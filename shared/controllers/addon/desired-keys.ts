@@ -9,7 +9,7 @@ import {
 } from '../../delivery/policy/kind.ts';
 import { problemOf } from '../../kube/problem.ts';
 import type { Context } from '../../runtime/context.ts';
-import { gitSourcesOf, revisionOf } from '../../sources/hub-inputs.ts';
+import { gitSourcesOf, readOnHub, revisionOf } from '../../sources/hub-inputs.ts';
 import { addonKey } from './key.ts';
 
 function polledFor({ policy }: Scope<AddonSpec>) {
@@ -26,7 +26,9 @@ export async function desiredKeysOf(scope: Scope<AddonSpec>, context: Context): 
   const { policy } = scope;
   if (policy.spec.managementState === 'Removed') return { keys: new Map(), problems: [] };
   try {
-    const revision = await revisionOf(policy.spec, (ref) => context.hub.get(ref, { metadataOnly: true }));
+    const revision = await revisionOf(policy.spec, (ref) =>
+      context.recordedInputs ? readOnHub(ref, context) : context.hub.get(ref, { metadataOnly: true }),
+    );
     const keys = new Map(servedTargets(scope).map((target) => [addonKey(policy, target), revision]));
     // The targets keep the last commit that was seen.
     const message = polledFor(scope).find((found) => found?.error)?.error;

@@ -43,7 +43,15 @@ export async function desiredStateOf(
     reader = new TargetReader(await context.fleet.cluster(target));
     // A chart may not even render until its dependencies are there.
     if (awaits && !inventory?.places.length) throw new ProblemError(awaits);
-    content = await contentFor({ addon, target, reader, context, inventory, replay: scope.replay });
+    content = await contentFor({
+      addon,
+      target,
+      reader,
+      context,
+      inventory,
+      replay: scope.replay,
+      rollback: Boolean(addon.status?.rollback),
+    });
   } catch (error) {
     content = { copies: [], blocked: [problemOf(error)] };
   }

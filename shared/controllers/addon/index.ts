@@ -1,6 +1,7 @@
 import { ADDON, type Addon, type AddonSpec } from '../../api/addon.ts';
 import { type Outcome, waiting } from '../../api/outcome.ts';
 import type { PolicyKind, Scope } from '../../delivery/policy/kind.ts';
+import { withRevisions } from '../../delivery/revisions/with-revisions.ts';
 import { recordEvent } from '../../kube/events.ts';
 import { problemOf } from '../../kube/problem.ts';
 import type { Context } from '../../runtime/context.ts';
@@ -10,6 +11,7 @@ import { GIT_CONTROLLER, gitWatches, pollRepository, withCurrentCommits } from '
 import { ADDON_CONTROLLER, ADDON_TARGET_CONTROLLER, targetIn } from './key.ts';
 import { isPausedOn } from './management-state.ts';
 import { peersOn } from './peers.ts';
+import { addonRevisions } from './revisions.ts';
 import { aggregateStatus } from './status.ts';
 import { inputWatches } from './watches.ts';
 
@@ -36,7 +38,7 @@ async function afterDelivery(scope: Scope<AddonSpec>, key: string, context: Cont
   }
 }
 
-export const addonKind: PolicyKind<AddonSpec> = {
+export const addonKind: PolicyKind<AddonSpec> = withRevisions({
   definition: ADDON,
   controller: ADDON_CONTROLLER,
   keyController: ADDON_TARGET_CONTROLLER,
@@ -55,7 +57,8 @@ export const addonKind: PolicyKind<AddonSpec> = {
   inputWatches,
   copyScopes: (addon) => (addon as Addon).status?.kinds ?? [],
   trackHealth: true,
-};
+  revisions: addonRevisions,
+});
 
 export const addonController = defineController({
   policyKind: addonKind,

@@ -49,5 +49,5 @@ export function inputWatches(scope: Scope<AddonSpec>): Watch[] {
       onList: changed,
     }));
   });
-  return [...onHub, ...onTargets, ...dependencyWatches(addon)];
+  return [...onHub, ...onTargets, ...dependencyWatches(scope)];
 }

@@ -1,7 +1,7 @@
 import type { Inventory } from '../../api/delivery.ts';
 import type { Message } from '../../api/message.ts';
 import { SYSTEM_NAMESPACE } from '../../api/names.ts';
-import { groupKind, isBuiltIn, type KubeObject, NAMESPACE, type ObjectRef, refOf } from '../../api/object.ts';
+import { groupKind, isBuiltIn, type KubeObject, NAMESPACE, refOf } from '../../api/object.ts';
 import { selectorQuery } from '../../api/selector.ts';
 import type { SyncSpec } from '../../api/sync.ts';
 import type { Target } from '../../api/target.ts';
@@ -20,16 +20,13 @@ import { withOverrides } from './overrides.ts';
 import { namespaceOf, targetsOf } from './placement.ts';
 import { isLeaving, revisionOf, ruleSelects } from './selection.ts';
 import { stateOfDeleted, withoutKind } from './source-crd.ts';
-
-function readSource(ref: ObjectRef, context: Context): Promise<KubeObject | undefined> {
-  return context.once(`source/${ref.apiVersion}/${ref.kind}/${ref.namespace}/${ref.name}`, () => context.hub.get(ref));
-}
+import { isPresent, readLiveSource, readSource, sourceRefOf } from './sources.ts';
 
 /** The commonest kinds have one version, so their sources can be read before the Sync says which. */
 export function prefetchSource({ key }: Message, context: Context): void {
   const { kind, namespace, name } = parseSourceKey(key);
   if (kind === 'Secret' || kind === 'ConfigMap')
-    readSource({ apiVersion: 'v1', kind, namespace, name }, context).catch(() => {});
+    readLiveSource({ apiVersion: 'v1', kind, namespace, name }, context).catch(() => {});
 }
 
 export async function desiredStateOf(
@@ -41,17 +38,19 @@ export async function desiredStateOf(
   const { spec } = scope.policy;
   const key = parseSourceKey(text);
   const rules = spec.sources.filter((rule) => groupKind(rule) === key.kind);
-  if (!rules[0]) return noCopies('deselected');
-  const ref = { apiVersion: rules[0].apiVersion, kind: rules[0].kind, namespace: key.namespace, name: key.name };
-  const reading = readSource(ref, context).catch((error) => {
+  const ref = sourceRefOf(spec, key);
+  if (!ref) return noCopies('deselected');
+  const reading = readLiveSource(ref, context).catch((error) => {
     if (inventory && !isBuiltIn(ref) && failedWith(error, 'KindNotServed')) return 'unserved' as const;
     throw error;
   });
-  const [source, installation] = await Promise.all([reading, context.installation()]);
-  if (source === 'unserved') return withoutKind(ref);
+  const [live, installation] = await Promise.all([reading, context.installation()]);
+  if (live === 'unserved') return withoutKind(ref);
+  const source = context.recordedInputs ? await sourceAtRevision(scope, ref, live, context) : live;
+  if (!source && live) return noCopies('deselected');
   if (!source)
     return (await wentWithOurNamespace(key, context)) ? noCopies('released') : stateOfDeleted(ref, inventory, context);
-  const events = { eventsOn: source, eventReason: spec.eventReason };
+  const events = { eventsOn: live, eventReason: spec.eventReason };
   const hasOurFinalizer = inventory?.hold && source.metadata.finalizers?.includes(inventory.hold.finalizer);
   if (isLeaving(spec, source) || (source.metadata.deletionTimestamp && hasOurFinalizer))
     return { ...(await stateOfDeleted(ref, inventory, context)), ...events };
@@ -72,12 +71,26 @@ export async function desiredStateOf(
       blocked: [problemOf(error)],
     }))),
     sourceCreated: isBuiltIn(ref) ? undefined : source.metadata.creationTimestamp,
-    sourceFinalizer: spec.finalizer ? { object: source, finalizer: spec.finalizer } : undefined,
+    sourceFinalizer:
+      spec.finalizer && live && isPresent(spec, live) ? { object: live, finalizer: spec.finalizer } : undefined,
     stillCurrent: async () => {
       const now = await readAgain();
       return !!now && now.metadata.uid === source.metadata.uid && sameJson(contentOf(now), contentOf(source));
     },
   };
+}
+
+/** A source that has been deleted stays so, unless a person has asked for the revision. */
+async function sourceAtRevision(
+  { policy }: Scope<SyncSpec>,
+  ref: ObjectRef,
+  live: KubeObject | undefined,
+  context: Context,
+) {
+  const recorded = await readSource(ref, context);
+  if (isPresent(policy.spec, live)) return recorded;
+  const { rollback } = policy.status ?? {};
+  return (rollback && !rollback.automatic && recorded) || live;
 }
 
 /** Uninstalling deletes our namespace and any source in it. That must not empty the fleet. */

@@ -1,6 +1,7 @@
 import { INSTALLATION_LABEL } from '../../api/marks.ts';
 import { SYSTEM_NAMESPACE } from '../../api/names.ts';
 import { groupKind, type KubeObject } from '../../api/object.ts';
+import { REVISION_LABEL } from '../../api/rollout.ts';
 import { matchesSelector, selectorQuery } from '../../api/selector.ts';
 import type { SourceRule, SyncSpec } from '../../api/sync.ts';
 import type { Revision } from '../../delivery/copies/desired-state.ts';
@@ -17,7 +18,8 @@ export function queryOf(rule: SourceRule, installationId: string): Query {
 
 export function ruleSelects(rule: SourceRule, object: KubeObject, installationId: string): boolean {
   const { name, namespace, labels, annotations } = object.metadata;
-  // A copy on the hub is never taken for a source.
+  // Neither a copy on the hub nor a stored revision is ever taken for a source.
+  if (labels?.[REVISION_LABEL]) return false;
   if (groupKind(rule) !== groupKind(object) || labels?.[INSTALLATION_LABEL] === installationId) return false;
   if (rule.name ? rule.name !== name || rule.namespace !== namespace : !inReach(rule, object)) return false;
   return (

@@ -1,4 +1,4 @@
-import { describeRef, type KubeObject, refOf } from '../../api/object.ts';
+import { describeRef, groupKind, type KubeObject, type ObjectRef, objectId, refOf } from '../../api/object.ts';
 import type { Problem } from '../../api/outcome.ts';
 import type { SourceRule, SyncSpec } from '../../api/sync.ts';
 import type { Revision } from '../../delivery/copies/desired-state.ts';
@@ -12,17 +12,52 @@ import {
 import { problemOf } from '../../kube/problem.ts';
 import type { Context } from '../../runtime/context.ts';
 import { InputError } from '../../support/errors.ts';
-import { sourceKeys } from './key.ts';
+import { type SourceKey, sourceKeys } from './key.ts';
 import { isLeaving, queryOf, revisionOf, ruleSelects } from './selection.ts';
 
-async function* selectedBy(rule: SourceRule, context: Context): AsyncGenerator<KubeObject> {
+export function sourceRefOf({ sources }: SyncSpec, { kind, namespace, name }: SourceKey): ObjectRef | undefined {
+  const rule = sources.find((other) => groupKind(other) === kind);
+  return rule && { apiVersion: rule.apiVersion, kind: rule.kind, namespace, name };
+}
+
+export function readLiveSource(ref: ObjectRef, context: Context): Promise<KubeObject | undefined> {
+  return context.once(`source/${ref.apiVersion}/${ref.kind}/${ref.namespace}/${ref.name}`, () => context.hub.get(ref));
+}
+
+/** The source as the revision that is being rendered has it. */
+export async function readSource(ref: ObjectRef, context: Context): Promise<KubeObject | undefined> {
+  return context.recordedInputs ? context.recordedInputs.get(objectId(ref)) : readLiveSource(ref, context);
+}
+
+/** The objects on the hub that a rule selects, with only their metadata unless they are wanted `whole`. */
+export async function* selectedBy(
+  rule: SourceRule,
+  context: Context,
+  { whole = false } = {},
+): AsyncGenerator<KubeObject> {
   const [{ namespaced }, { id }] = await Promise.all([context.hub.discovery.resource(rule), context.installation()]);
   if (namespaced && rule.name && !rule.namespace)
     throw new InputError('InvalidSpec', `${rule.kind} is namespaced; add namespace`);
   if (!namespaced && rule.namespace)
     throw new InputError('InvalidSpec', `${rule.kind} is cluster-scoped; remove namespace`);
-  for await (const { items } of context.hub.pages(queryOf(rule, id)))
+  for await (const { items } of context.hub.pages({ ...queryOf(rule, id), metadataOnly: !whole }))
     yield* items.filter((item) => ruleSelects(rule, item, id));
+}
+
+/** Only a person's rollback brings back a source that has been deleted, since it may be a revoked credential. */
+async function* sourcesOf(rule: SourceRule, { policy }: Scope<SyncSpec>, context: Context): AsyncGenerator<KubeObject> {
+  const { recordedInputs } = context;
+  if (!recordedInputs) return yield* selectedBy(rule, context);
+  const { id } = await context.installation();
+  for (const source of recordedInputs.values()) {
+    if (!source || !ruleSelects(rule, source, id)) continue;
+    if (!policy.status?.rollback?.automatic || isPresent(policy.spec, await readLiveSource(refOf(source), context)))
+      yield source;
+  }
+}
+
+export function isPresent(spec: SyncSpec, live: KubeObject | undefined): boolean {
+  return live !== undefined && !isLeaving(spec, live);
 }
 
 /** Lists the sources' metadata. A rule that fails is reported, and the others carry on. */
@@ -36,7 +71,7 @@ export async function desiredKeysOf(scope: Scope<SyncSpec>, context: Context): P
   for (const [index, rule] of policy.spec.sources.entries()) {
     try {
       let found = false;
-      for await (const source of selectedBy(rule, context)) {
+      for await (const source of sourcesOf(rule, scope, context)) {
         if (isLeaving(policy.spec, source)) continue;
         found = true;
         sources.add(source.metadata.uid ?? '');

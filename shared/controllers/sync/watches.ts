@@ -5,10 +5,12 @@ import { selectorQuery } from '../../api/selector.ts';
 import type { SyncSpec } from '../../api/sync.ts';
 import { type CopyScope, type Scope, servedTargets } from '../../delivery/policy/kind.ts';
 import { POLICY_DEBOUNCE, resyncOf } from '../../delivery/policy/watches.ts';
+import { historyLimitOf } from '../../delivery/revisions/content.ts';
 import { specHashOf } from '../../kube/version.ts';
 import { shortHash } from '../../support/hash.ts';
 import type { Configuration, Emission, Watch } from '../../watch/watch.ts';
 import { NAMESPACES_CONTROLLER, SOURCE_CONTROLLER, SYNC_CONTROLLER, sourceKeys } from './key.ts';
+import { syncRevisions } from './revisions.ts';
 import { queryOf, ruleSelects } from './selection.ts';
 
 export function inputWatches(scope: Scope<SyncSpec>, { installationId }: Configuration): Watch[] {
@@ -20,6 +22,7 @@ function sourceWatches(scope: Scope<SyncSpec>, installationId: string): Watch[] 
   const { name } = policy.metadata;
   const targets = servedTargets(scope).map(({ metadata }) => metadata.name);
   const perTarget = policy.spec.namespace?.selector && targets;
+  const keepsRevisions = historyLimitOf(syncRevisions, policy.spec) !== undefined;
   return policy.spec.sources.map((rule) => ({
     id: `${SYNC_CONTROLLER} ${name} ${shortHash([rule, perTarget])}`,
     query: queryOf(rule, installationId),
@@ -35,9 +38,9 @@ function sourceWatches(scope: Scope<SyncSpec>, installationId: string): Watch[] 
         key,
       }));
       // With no key there is no Delivery whose change would bring the count of sources up to date.
-      return keys.length > 0 && !policy.spec.suspend
-        ? keys
-        : [{ controller: SYNC_CONTROLLER, key: name, debounce: POLICY_DEBOUNCE }];
+      const own = { controller: SYNC_CONTROLLER, key: name, debounce: POLICY_DEBOUNCE };
+      if (keys.length === 0 || policy.spec.suspend) return [own];
+      return keepsRevisions ? [...keys, own] : keys;
     },
   }));
 }

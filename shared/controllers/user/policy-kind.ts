@@ -13,6 +13,7 @@ import {
   targetNotFound,
   unservedState,
 } from '../../delivery/policy/kind.ts';
+import { withRevisions } from '../../delivery/revisions/with-revisions.ts';
 import { failedWith } from '../../kube/errors.ts';
 import { problemOf } from '../../kube/problem.ts';
 import { withoutJobTtl } from '../../manifests/content.ts';
@@ -82,7 +83,7 @@ export function policyKindOf(
   definition: Definition<UserPolicySpec, UserPolicyStatus>,
   { name, revision }: Readonly<{ name: string; revision: string }>,
 ): PolicyKind<UserPolicySpec> {
-  return {
+  return withRevisions({
     definition,
     controller: name,
     keyController: `${name}-target`,
@@ -101,5 +102,14 @@ export function policyKindOf(
     aggregateStatus: (_scope, summaries) => ({
       status: { kinds: kindsOf(distinct(summaries.flatMap(({ kinds }) => kinds))), controllerRevision: revision },
     }),
-  };
+    revisions: {
+      keptByDefault: true,
+      settings: ['suspend'],
+      parts: () => [[]],
+      resolved({ metadata }) {
+        const { labels, annotations } = metadataOf(metadata);
+        return { metadata: { labels, annotations } };
+      },
+    },
+  });
 }

@@ -13,6 +13,7 @@ import { type Delivery, deleteDelivery, entryId, readDelivery, saveDelivery } fr
 import { recordProblem } from '../inventory/entry-state.ts';
 import { isFinalizerShared, liftSourceFinalizer } from '../inventory/source-finalizer.ts';
 import { basisOf, type DeliveringSpec, type PolicyKind, policyId } from '../policy/kind.ts';
+import { partsHeld, planWithHeldTargets, stillHeld } from '../revisions/held-targets.ts';
 import { wakeDependencies } from './dependents.ts';
 import type { DesiredState } from './desired-state.ts';
 import { executeSteps, type Result } from './execute.ts';
@@ -86,9 +87,9 @@ export async function preview(
 export async function converge(keyState: KeyState, context: Context): Promise<Outcome> {
   const { desired, policy } = keyState;
   if (!keyState.delivery && desired.state !== 'selected') return [];
-  const input = await planInputOf(keyState, context);
+  const plan = await planWithHeldTargets(await planInputOf(keyState, context));
+  const { input, planned } = plan;
   const { inventory } = input;
-  const planned = planSteps(input);
   const steps = planned.steps.map((step) => withClusterId(step, input));
   const releases =
     desired.releases || inventory.helmReleases
@@ -126,13 +127,15 @@ export async function converge(keyState: KeyState, context: Context): Promise<Ou
   const problems = [...recorded.map(([, problem]) => problem), ...results.flatMap(({ problem }) => problem ?? [])];
   await report({ input, policy, results, problems }, context);
 
-  const entries = results.flatMap(({ entry }) => entry ?? []);
+  const entries = results.flatMap((result) => stillHeld(result, plan).entry ?? []);
+  const blockers = recorded.map(([stored]) => stored);
   const next = {
     ...inventory,
     hold: finalizer,
     helmReleases: unfinished?.entries,
     places: entries,
-    blockers: recorded.map(([stored]) => stored),
+    blockers,
+    revisions: partsHeld(plan, { places: entries, blockers }),
   };
   try {
     await record({ ...keyState, delivery }, next, context);

@@ -4,6 +4,7 @@ import type { Problem } from '../../api/outcome.ts';
 import type { PolicySpec } from '../../api/policy.ts';
 import type { Release } from '../../sources/helm/release.ts';
 import type { JsonObject } from '../../support/json.ts';
+import type { StoredRevision } from '../revisions/store.ts';
 
 /** One copy that should exist. */
 export type DesiredCopy = Readonly<{
@@ -51,6 +52,15 @@ export type DesiredState = Revision &
     /** The policies that this one depends on, and what it now waits for among them. Repairs do not wait. */
     dependsOn?: readonly string[];
     awaits?: Problem;
+    /** Identifies this content among the policy's revisions. */
+    part?: string;
+    /** The policy's revisions, and this key's state at one of them. Unset if the policy keeps none. */
+    earlier?: Readonly<{
+      history(): Promise<readonly StoredRevision[]>;
+      stateAt(revision: number): Promise<DesiredState>;
+    }>;
+    /** This many stages have had this content before, so it need not wait for them. */
+    openStages?: number;
     /** A user has explicitly asked for the removal, so only a removal budget holds it. */
     removeAtOnce?: boolean;
     /** Apply and remove each target's copies one after another. See `inStepOrder`. */

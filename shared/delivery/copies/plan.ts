@@ -91,8 +91,11 @@ function limitsOn({ copies }: DesiredState, stored: readonly InventoryEntry[]): 
   return [stalled('TooManyCopies', `${excess}; split the policy`)];
 }
 
+/** With `isRepair`, the steps bring held targets to an earlier revision. */
+export type Planned = Readonly<{ steps: Step[]; blocked: Problem[]; gate: Gate; isRepair?: boolean }>;
+
 /** Decides, with no I/O, what happens to each copy that is desired or recorded. */
-export function planSteps(input: PlanInput): { steps: Step[]; blocked: Problem[]; gate: Gate } {
+export function planSteps(input: PlanInput): Planned {
   const { desired, inventory, message, targets } = input;
   const blocked = [...desired.blocked, ...limitsOn(desired, inventory.places)];
   const mayNotPrune = blockedBy(blocked);

@@ -12,9 +12,7 @@ import { getOrInsert } from '../../support/collections.ts';
 import { blockedBy } from '../inventory/summary.ts';
 import type { DesiredRelease } from './desired-state.ts';
 import type { Result } from './execute.ts';
-import type { PlanInput, planSteps, Step } from './plan.ts';
-
-type Planned = ReturnType<typeof planSteps>;
+import type { PlanInput, Planned, Step } from './plan.ts';
 
 /** These end only when a person acts, so the revision counts as failed meanwhile. */
 const STRANGERS = ['AlreadyExists', 'OwnedElsewhere'];
@@ -94,9 +92,9 @@ export class ReleaseSteps {
   }
 
   async #finish(id: string, target: string, results: readonly Result[]): Promise<void> {
-    const { gate, blocked } = this.#planned;
-    if (!this.#begun.has(id) && (gate.holdsOn(target) || blockedBy(blocked.filter(({ partial }) => !partial))(target)))
-      return;
+    const { gate, blocked, isRepair } = this.#planned;
+    const isHeld = gate.holdsOn(target) && !isRepair;
+    if (!this.#begun.has(id) && (isHeld || blockedBy(blocked.filter(({ partial }) => !partial))(target))) return;
     const release = (await this.#begin(id)) as Release;
     const own = this.#input.desired.copies.filter(({ helm }) => helm?.release === id);
     const isApplied = ({ entry }: Result): boolean =>

@@ -38,6 +38,8 @@ export const summarySchema = z.object({
     .optional(),
   gate: z.object({ token: z.string(), stage: z.number() }).optional(),
   stages: z.array(stageSummary).optional(),
+  /** The parts of revisions that its targets hold. */
+  revisions: z.array(z.string()).optional(),
   health: z
     .object({ progressing: z.number(), failed: z.number(), unavailable: z.number(), example: z.string().optional() })
     .optional(),
@@ -78,7 +80,7 @@ export function removalOf({ key, places: entries }: Pick<Inventory, 'key' | 'pla
 
 /** The first stage that has content waiting. */
 export function gateOf({ key, places: entries }: Inventory): Summary['gate'] {
-  const held = entries.filter((entry) => entry.state === 'held' && entry.release?.open === false);
+  const held = entries.filter((entry) => entry.release?.open === false);
   if (held.length === 0) return undefined;
   const stage = Math.min(...held.map((entry) => entry.stage ?? 0));
   const waiting = held
@@ -122,6 +124,7 @@ export function summarise(inventory: Inventory, header: SummaryHeader): Summary 
     removal: removalOf(inventory),
     gate: gateOf(inventory),
     stages: stagesOf(rows),
+    revisions: inventory.revisions && [...new Set(Object.values(inventory.revisions))].sort(),
     health: healthOf(entries),
   };
 }

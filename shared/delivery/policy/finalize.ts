@@ -4,9 +4,11 @@ import { waiting } from '../../api/outcome.ts';
 import { type PolicySpec, type PolicyStatus, policyFields } from '../../api/policy.ts';
 import type { ReconcileRequest, Stored } from '../../runtime/resource-reconciler.ts';
 import type { ReconcileResult } from '../../runtime/resource-status.ts';
+import { valueAt } from '../../support/json.ts';
 import { countOf } from '../../support/text.ts';
 import { readSummaries } from '../inventory/deliveries.ts';
 import { copiesIn, type Summary } from '../inventory/summary.ts';
+import { deleteRevisions } from '../revisions/store.ts';
 import { decideRemovals, describeHeldRemoval } from './brake.ts';
 import { basisOf, policyId, TERMINATING_PLAN } from './kind.ts';
 import { totalsOf } from './status.ts';
@@ -18,13 +20,23 @@ export function removalSpecOf({ spec }: KubeObject): Pick<PolicySpec, 'deletion'
   return removalFields.parse(spec ?? {});
 }
 
+/** The status is no guide, since the first revision is stored before it is written. */
+function mayHaveRevisions({ kind, spec, status }: Stored<PolicyStatus>): boolean {
+  return (
+    kind !== 'Sync' || Boolean(status?.revision ?? valueAt(spec, 'rollout') ?? valueAt(spec, 'revisionHistoryLimit'))
+  );
+}
+
 /** Each key removes its own copies and then its Delivery, whose deletion queues the policy again. */
 export async function finalize(
   request: ReconcileRequest<Stored<PolicyStatus>>,
 ): Promise<ReconcileResult<PolicyStatus>> {
   const { object, message, context } = request;
   const summaries = await readSummaries(context.hub, policyId(object));
-  if (summaries.length === 0) return {};
+  if (summaries.length === 0) {
+    if (mayHaveRevisions(object)) await deleteRevisions(context.hub, object);
+    return {};
+  }
   const queue = (some: readonly Summary[]): Promise<void> =>
     context.queue.send(some.map(({ controller, key }) => ({ controller, key, replay: message.replay })));
   const { observedPlan, observedGeneration } = object.status ?? {};
@@ -41,6 +53,7 @@ export async function finalize(
   const status = {
     ...totals,
     kinds,
+    revision: object.status?.revision,
     heldRemoval: held,
     recentRemovals: recent,
     permits: permits.length > 0 ? permits.sort() : undefined,

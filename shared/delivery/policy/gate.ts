@@ -43,7 +43,7 @@ export class Gate {
     return this.#heldTargets.has(target);
   }
 
-  /** New content waits for the policy's dependencies, and until its rollout stage has opened. The first is always open. */
+  /** New content waits for the policy's dependencies, and until its rollout stage has opened. */
   admitApply(entry: InventoryEntry, digest: string): Admission {
     const { stage, release } = entry;
     const { desired, now } = this.#input;
@@ -51,12 +51,15 @@ export class Gate {
       this.#heldTargets.add(entry.target);
       return { open: false, entry: { ...entry, ...nextEntryState(entry, desired.awaits, now) } };
     }
-    if (!stage || entry.sent === digest) return { open: true, entry: { ...entry, release: undefined } };
+    const { rollout } = this.#input.spec;
+    const openStages = Math.max(desired.openStages ?? 0, rollout?.stages[0]?.approval ? 0 : 1);
+    if (stage === undefined || stage < openStages || entry.sent === digest)
+      return { open: true, entry: { ...entry, release: undefined } };
     const open = release?.digest === digest && (release.open || stage === this.#openStage);
     const released = { ...entry, release: { digest, open } };
     if (open) return { open, entry: released };
     this.#heldTargets.add(entry.target);
-    const name = this.#input.spec.rollout?.stages[stage]?.name;
+    const name = rollout?.stages[stage]?.name;
     const cause = name
       ? `rollout stage ${name} has not opened for this change`
       : 'this target is in no rollout stage, so it gets this change after all of the stages';

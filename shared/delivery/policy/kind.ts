@@ -12,6 +12,7 @@ import type { KeyState } from '../copies/converge.ts';
 import type { DesiredState, Revision } from '../copies/desired-state.ts';
 import type { Peers } from '../copies/hand-over.ts';
 import type { Summary } from '../inventory/summary.ts';
+import type { RevisionSource } from '../revisions/content.ts';
 
 export type DeliveringSpec = PolicySpec & Readonly<{ targets: TargetChoice }>;
 
@@ -54,6 +55,7 @@ export type PolicyKind<Spec extends DeliveringSpec> = Readonly<{
     context: Context,
     inventory: Inventory | undefined,
   ): Promise<DesiredState>;
+  revisions: RevisionSource<Spec>;
   /** Watches for what the policy's keys depend on. */
   inputWatches(scope: Scope<Spec>, configuration: Configuration): readonly Watch[];
   /** What else decides every key's copies, beyond the spec and the targets. A change to it queues them all. */
@@ -112,7 +114,7 @@ export function planOf<Spec extends DeliveringSpec>(
   kind?: Pick<PolicyKind<Spec>, 'planInputs'>,
 ): string {
   const { policy, chosen } = scope;
-  const inputs = [kind?.planInputs?.(scope)].filter((given) => given !== undefined);
+  const inputs = [kind?.planInputs?.(scope), policy.status?.rollback?.to].filter((given) => given !== undefined);
   const targets = chosen.map(({ metadata: { name, uid, labels }, status }) => [name, uid, labels, status?.clusterId]);
   return shortHash([policy.metadata.uid, policy.metadata.generation, targets, ...inputs], 12);
 }

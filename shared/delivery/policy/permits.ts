@@ -2,15 +2,13 @@ import type { HeldRemoval, RecentRemovals } from '../../api/removal-budget.ts';
 import type { Summary } from '../inventory/summary.ts';
 import { decideRemovals } from './brake.ts';
 import type { DeliveringSpec, Scope } from './kind.ts';
-import { decideRollout, type RolloutHalt } from './rollout.ts';
+import { decideRollout, type RolloutDecision, type RolloutInput } from './rollout.ts';
 
-type Progress = Readonly<{
-  /** Every key has said which of its copies are to go. */
-  removalsCounted: boolean;
-  /** Every key has also seen the newest content. */
-  upToDate: boolean;
-  now: number;
-}>;
+type Progress = RolloutInput &
+  Readonly<{
+    /** Every key has said which of its copies are to go. */
+    removalsCounted: boolean;
+  }>;
 
 export type Permits = Readonly<{
   tokens: readonly string[];
@@ -18,7 +16,7 @@ export type Permits = Readonly<{
   keys: readonly string[];
   heldRemoval?: HeldRemoval;
   recentRemovals?: RecentRemovals;
-  halt?: RolloutHalt;
+  rollout: RolloutDecision;
 }>;
 
 /** The policy's half of the `Gate`: which of the changes that its keys hold may now go ahead. */
@@ -28,7 +26,7 @@ export function decidePermits(
   progress: Progress,
 ): Permits {
   const removals = decideRemovals(scope.policy, summaries, progress.removalsCounted, progress.now);
-  const rollout = decideRollout(scope, summaries, progress.upToDate, progress.now);
+  const rollout = decideRollout(scope, summaries, progress);
   const tokens = new Set([...removals.permits, ...rollout.permits]);
   const released = summaries.filter(({ removal, gate }) =>
     [removal, gate].some((held) => tokens.has(held?.token ?? '')),
@@ -38,6 +36,6 @@ export function decidePermits(
     keys: released.map(({ key }) => key),
     heldRemoval: removals.held,
     recentRemovals: removals.recent,
-    halt: rollout.halt,
+    rollout,
   };
 }

@@ -8,6 +8,7 @@ import type { ReconcileResult } from '../../runtime/resource-status.ts';
 import { readDeliveries, readSummaries } from '../inventory/deliveries.ts';
 import { liftSourceFinalizer } from '../inventory/source-finalizer.ts';
 import type { Summary } from '../inventory/summary.ts';
+import { beginRevisions } from '../revisions/reconcile.ts';
 import { auditTargets } from './audit.ts';
 import { describeHeldRemoval } from './brake.ts';
 import { finalize } from './finalize.ts';
@@ -58,11 +59,19 @@ async function reconcilePolicy<Spec extends DeliveringSpec>(
   await queue(keysToQueue(message, { changed, desiredKeys, summaries, behind }));
 
   const complete = desiredKeys.problems.length === 0 && !suspended;
-  const { heldRemoval, recentRemovals, halt, ...permits } = decidePermits(scope, summaries, {
+  const revisions = await beginRevisions(kind, scope, { plan, desiredKeys }, context);
+  const { heldRemoval, recentRemovals, rollout, ...permits } = decidePermits(scope, summaries, {
     removalsCounted: complete && unplanned.length === 0 && (kind.removalsCounted?.(summaries) ?? true),
-    upToDate: complete && behind.length === 0,
+    upToDate: complete && behind.length === 0 && revisions.isSettled,
+    revision: revisions.delivered,
     now: context.now(),
   });
+  const { halt } = rollout;
+  const history = await revisions.finish(rollout, summaries);
+  // Keys read a rollback from the status. Once it is there the plan differs, and the next reconcile queues them.
+  const rollbackChanged = history.status.rollback?.to !== policy.status?.rollback?.to;
+  // Copies from before the first revision learn which one they hold.
+  if (history.status.revision && !policy.status?.revision && !changed) await queue([...desiredKeys.keys.keys()]);
   const brakeMessage = heldRemoval && describeHeldRemoval({ ...policy, status: { recentRemovals } }, heldRemoval);
   const search = { targets: message.check ?? [], scopes: kind.copyScopes(policy), pendingKeys: new Set(unplanned) };
   const { orphans, problems: unresolved } = await findOrphans(policy, search, context);
@@ -75,7 +84,8 @@ async function reconcilePolicy<Spec extends DeliveringSpec>(
     totals,
     stalled,
     targets,
-    behind: behind.length,
+    behind: rollbackChanged ? Math.max(desiredKeys.keys.size, 1) : behind.length,
+    rollback: history.status.rollback,
     brakeMessage,
     orphanMessage: orphans && describeOrphans(orphans),
     halt,
@@ -87,11 +97,11 @@ async function reconcilePolicy<Spec extends DeliveringSpec>(
   // To keep edits cheap, the watcher ignores a Delivery whose content version alone has changed. So a timer is set.
   const eager = summaries.length <= MAX_EAGER_KEYS;
   if (outdated.length > 0) problems.push({ ...waiting('Progressing', ready.message), eager });
-  if (halt?.recheckSeconds) problems.push(waiting(halt.reason, halt.message, halt.recheckSeconds));
+  if (rollout.recheckSeconds) problems.push(waiting('Held', ready.message, rollout.recheckSeconds));
   return {
     ready,
     problems: suspended ? [] : problems,
-    conditions: extra?.conditions,
+    conditions: [...(extra?.conditions ?? []), ...history.conditions],
     status: {
       ...desiredKeys.status,
       ...extra?.status,
@@ -100,12 +110,15 @@ async function reconcilePolicy<Spec extends DeliveringSpec>(
       heldRemoval,
       recentRemovals,
       orphans,
+      ...history.status,
       stage: halt?.stage,
+      stages: rollout.stages,
       permits: permits.tokens.length > 0 ? [...permits.tokens] : undefined,
       observedPlan: retrying ? undefined : plan,
     },
     async afterStatus() {
       await queue(permits.keys);
+      if (rollbackChanged) await context.queue.send([{ controller: kind.controller, key: message.key }]);
       return message.check && !suspended ? auditTargets(policyId(policy), message.check, context) : [];
     },
   };

@@ -1,4 +1,5 @@
 import type { PolicyStatus } from '../../api/policy.ts';
+import type { Rollback } from '../../api/rollout.ts';
 import type { ReadyState } from '../../runtime/resource-status.ts';
 import { sumOf } from '../../support/collections.ts';
 import { countOf } from '../../support/text.ts';
@@ -38,10 +39,21 @@ type Facts = Readonly<{
   /** Set while there are copies that no inventory knows. */
   orphanMessage?: string;
   halt?: RolloutHalt;
+  rollback?: Rollback;
 }>;
 
 function notReady({ reason, message }: Readonly<{ reason: string; message: string }>, more?: Partial<ReadyState>) {
   return { ok: false, reason, message, ...more };
+}
+
+function rolledBack({ from, to, cause }: Rollback, { totals, behind, halt }: Facts): ReadyState {
+  const isUnderWay = behind > 0 || totals.waiting > 0;
+  const trouble = behind === 0 ? (totals.problems?.[0] ?? (cause ? undefined : halt)) : undefined;
+  const message = [
+    `revision ${from} is ${isUnderWay ? 'being ' : ''}rolled back to revision ${to}${cause ? ` because ${cause}` : ''}`,
+    trouble?.message ?? 'the next change ends this',
+  ].join('; ');
+  return notReady({ reason: 'RolledBack', message }, { stalled: !isUnderWay, warn: true });
 }
 
 /** The one thing that most needs a person's attention, or that all is well. */
@@ -58,6 +70,7 @@ export function readyConditionOf(facts: Facts): ReadyState {
   if (listing) return notReady(listing, { warn: true });
   // While keys are behind, a failure may be one that the newest change has already mended.
   const current = behind === 0;
+  if (facts.rollback) return rolledBack(facts.rollback, facts);
   if (halt?.reason === 'RolloutHalted') return notReady(halt, { stalled: current, warn: true });
   if (problem) return notReady(problem, { stalled: stalled && current });
   if (behind > 0) return progressing(`${countOf(behind, 'key is', 'keys are')} not yet delivered`);

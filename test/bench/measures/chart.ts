@@ -23,7 +23,13 @@ function deployedOn(routes: readonly Route[], namespace: string): Promise<unknow
   const query = { ...SECRET, namespace, labelSelector: 'owner=helm,status=deployed', metadataOnly: true };
   return Promise.all(
     routes.map(async ({ member }) => {
-      const options = { timeoutSeconds: 300, silenceMs: 300_000, signal: AbortSignal.timeout(300_000), onOpen() {} };
+      const options = {
+        resourceVersion: '0',
+        timeoutSeconds: 300,
+        silenceMs: 300_000,
+        signal: AbortSignal.timeout(300_000),
+        onOpen() {},
+      };
       for await (const { type } of member.api.watch(query, options)) if (type === 'ADDED') return;
     }),
   );

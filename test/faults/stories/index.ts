@@ -2,6 +2,7 @@ import type { Story } from '../support/story.ts';
 import { addon } from './addon.ts';
 import { helmHooks } from './helm.ts';
 import { namespacePolicy } from './namespaces.ts';
+import { rollout } from './rollout.ts';
 import { sync, syncGuarded, syncNamespaces } from './sync.ts';
 import { target, targetSource } from './targets.ts';
 import { virtualPods, virtualServices } from './virtual.ts';
@@ -17,6 +18,7 @@ export const stories: readonly Story[] = [
   virtualPods,
   virtualServices,
   helmHooks,
+  rollout,
 ];
 
 export function storyOf(seed: number): Story {

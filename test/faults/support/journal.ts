@@ -5,7 +5,7 @@ import { holdsMarkedValue } from './secret.ts';
 const ROUTINE = /kubeferry-(checkpoint|watcher|pipeline)|leases$/;
 
 /** Records, as opposed to the objects that users care about. */
-const BOOKKEEPING = /deliveries|events|leases|token$|configmaps\/kubeferry-/;
+const BOOKKEEPING = /deliveries|events|leases|token$|configmaps\/kubeferry-|secrets\/revision-/;
 
 const KEPT_LINES = 400;
 

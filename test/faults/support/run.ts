@@ -111,6 +111,9 @@ export class Run {
   }
 
   async faultFor(call: Call): Promise<Fault | undefined> {
+    const isCopy = call.kind === 'write' && ['east', 'west'].includes(call.to);
+    if (isCopy && this.story.mayWrite?.(this.user, call.to, JSON.parse(call.body)) === false)
+      this.journal.violations.push(`${call.labels} has content that its stage has not been opened for`);
     for (const interceptor of this.interceptors) {
       const fault = await interceptor(call);
       if (!fault) continue;

@@ -16,7 +16,7 @@ export type State = Record<string, unknown>;
 const VOLATILE = new Set(
   `managedFields resourceVersion generation creationTimestamp deletionTimestamp lastTransitionTime lastHeartbeatTime
    observedGeneration observedPlan credentialsVersion acceptedGeneration activation since stamp sent stored repairs
-   startTime completionTime clusterIP clusterIPs kubeferry.dev/summary kubeferry.dev/renew-at machineID systemUUID bootID`.split(
+   revision revisions startTime completionTime clusterIP clusterIPs kubeferry.dev/summary kubeferry.dev/renew-at machineID systemUUID bootID`.split(
     /\s+/,
   ),
 );
@@ -74,6 +74,7 @@ export function stateOf(found: readonly Found[], user: User): State {
       .replace(UID, 'UID')
       .replace(/(hook-run":"\d+-)\w+/g, '$1X')
       .replace(/(release-owner":")\w+/g, '$1X')
+      .replace(/"\d+-[0-9a-f]{12}:/g, '"REVISION:')
       .replace(/(kube-api-access-)\w{5}/g, '$1X')
       .replace(/"ZXlKaGJHY2lP[^"]+"/g, '"A TOKEN"')
       .replace(/(digest\\?":\\?")[^"\\]+/g, '$1DIGEST'),

@@ -28,7 +28,9 @@ export type Story = Readonly<{
   observed: readonly (readonly [Side, Kind])[];
   /** Whether an object is one that someone else may edit or delete, and that is then put back. */
   repairs?(id: string): boolean;
-  /** The pass that leaves its retries to the watcher's round each minute. A run that is stuck gets that round early. */
+  /** Whether the rollout stage of a target has been opened for this object. It is asked at every write. */
+  mayWrite?(user: User, side: Side, object: object): boolean;
+  /** The reconciler that leaves its retries to the watcher's round each minute. A run that is stuck gets that round early. */
   everyMinute?: string;
   steps: readonly Step[];
 }>;

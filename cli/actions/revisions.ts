@@ -1,0 +1,108 @@
+import type { Policy } from '../../shared/api/policy.ts';
+import { ROLLBACK_ANNOTATION, STAGES_ANNOTATION } from '../../shared/api/rollout.ts';
+import type { AnyPolicyKind } from '../../shared/controllers/index.ts';
+import { type DeliveringSpec, policyId, scopeOf } from '../../shared/delivery/policy/kind.ts';
+import { historyLimitOf, takeSnapshot } from '../../shared/delivery/revisions/content.ts';
+import { approvedStages, rollbackTo } from '../../shared/delivery/revisions/history.ts';
+import { listRevisions, revisionId, type StoredRevision } from '../../shared/delivery/revisions/store.ts';
+import type { Context } from '../../shared/runtime/context.ts';
+import { InputError } from '../../shared/support/errors.ts';
+import { forecast } from '../../shared/views/forecast.ts';
+import { type Action, patchPolicy } from './action.ts';
+
+export type FoundPolicy = Readonly<{ kind: AnyPolicyKind; policy: Policy<DeliveringSpec> }>;
+
+const refuse = (message: string): InputError => new InputError('InvalidRequest', message);
+
+export function requireHistory({ kind, policy }: FoundPolicy): void {
+  if (historyLimitOf(kind.revisions, policy.spec) === undefined)
+    throw refuse(`${policyId(policy)} keeps no revisions; set spec.revisionHistoryLimit, or give it a rollout`);
+}
+
+/** The revisions, newest first. Throws unless the newest is the content on the hub, which a request must name. */
+async function currentHistory(found: FoundPolicy, context: Context): Promise<[StoredRevision, ...StoredRevision[]]> {
+  requireHistory(found);
+  const { kind, policy } = found;
+  const [newest, ...older] = await listRevisions(context.hub, policy);
+  if (!newest) throw refuse(`${policyId(policy)} has no revision yet; check that the pipeline is running`);
+  const snapshot = await takeSnapshot(kind, scopeOf(policy, []), context);
+  if (snapshot?.digest === newest.digest) return [newest, ...older];
+  throw refuse(
+    `the content of ${policyId(policy)} has changed since revision ${newest.number}; look at "kubeferry history" once the pipeline has recorded it, and ask again`,
+  );
+}
+
+export async function rollBack(found: FoundPolicy, wanted: number | undefined, context: Context) {
+  const { kind, policy } = found;
+  const id = policyId(policy);
+  const revisions = await currentHistory(found, context);
+  const [current] = revisions;
+  // Asking twice gives the same revision, so that a script which is run again goes no further back.
+  const previous = revisions.find(({ number, rolledBack }) => number < current.number && !rolledBack);
+  const target = wanted === undefined ? previous : revisions.find(({ number }) => number === wanted);
+  const known = revisions
+    .map(({ number }) => number)
+    .reverse()
+    .join(', ');
+  if (!target)
+    throw refuse(`${id} has no ${wanted === undefined ? 'earlier revision' : `revision ${wanted}`}; it has ${known}`);
+  if (target.tooLarge && target !== current)
+    throw refuse(`revision ${target.number} of ${id} was too large to keep; choose another of ${known}`);
+  if (kind.suspended(policy.spec)) throw refuse(`${id} is suspended, so it would deliver nothing; resume it first`);
+  const rollback = target === current ? undefined : rollbackTo(target, current);
+  return {
+    summary: rollback
+      ? `Roll ${id} back from revision ${current.number} to revision ${target.number}, until its content next changes.`
+      : `Deliver revision ${current.number} of ${id}, which is its content on the hub.`,
+    preview: async () => (await forecast(kind, { ...policy, status: { ...policy.status, rollback } }, context)).results,
+    perform: () =>
+      patchPolicy(context.hub, policy, {
+        annotations: { [ROLLBACK_ANNOTATION]: `${revisionId(current)}:${target.number}` },
+      }),
+    result: { policy: id, from: current.number, to: target.number },
+  } satisfies Action;
+}
+
+export async function approveStage(
+  found: FoundPolicy,
+  { stage, revision }: Readonly<{ stage: string; revision?: number }>,
+  context: Context,
+) {
+  const { kind, policy } = found;
+  const id = policyId(policy);
+  const stages = policy.spec.rollout?.stages ?? [];
+  const gated = stages.filter(({ approval }) => approval).map(({ name }) => name);
+  if (!gated.includes(stage)) {
+    const cause = stages.some(({ name }) => name === stage)
+      ? `stage ${stage} of ${id} needs no approval`
+      : `${id} has no stage "${stage}"`;
+    throw refuse(
+      `${cause}; ${gated.length > 0 ? `approval is asked for ${gated.join(', ')}` : 'no stage has "approval: true"'}`,
+    );
+  }
+  const revisions = await currentHistory(found, context);
+  const { rollback } = policy.status ?? {};
+  const pinned = rollback?.from === revisions[0].number ? rollback : undefined;
+  if (pinned?.automatic)
+    throw refuse(
+      `revision ${pinned.from} of ${id} failed and was rolled back; make a new change, or run "kubeferry rollback --to N"`,
+    );
+  const delivered = revisions.find(({ number }) => number === pinned?.to) ?? revisions[0];
+  if (revision !== undefined && revision !== delivered.number)
+    throw refuse(
+      `${id} is at revision ${delivered.number}, and not ${revision}; look at "kubeferry history" before you approve that`,
+    );
+  const names = [...new Set([...approvedStages(policy, delivered), stage])];
+  return {
+    summary: `Approve revision ${delivered.number} of ${id} for stage ${stage}.`,
+    preview: async () =>
+      (await forecast(kind, policy, context, { trustInventory: true })).results
+        .filter((result) => result.stage === stage)
+        .map((result) => ({ ...result, heldBy: undefined })),
+    perform: () =>
+      patchPolicy(context.hub, policy, {
+        annotations: { [STAGES_ANNOTATION]: `${revisionId(delivered)}:${names.join()}` },
+      }),
+    result: { policy: id, stage, revision: delivered.number },
+  } satisfies Action;
+}

@@ -1,0 +1,31 @@
+import type { Command } from 'commander';
+import { policyId } from '../shared/delivery/policy/kind.ts';
+import { listSome } from '../shared/support/text.ts';
+import { type RevisionRow, revisionRows } from '../shared/views/history.ts';
+import { requireHistory } from './actions/revisions.ts';
+import { openHub } from './support/hub.ts';
+import { type OutputOptions, outputOption, print, printJson, table } from './support/output.ts';
+import { findPolicyWithKind } from './support/policies.ts';
+
+function rowOf({ revision, time, cause, current, rolledBack, tooLarge, targets }: RevisionRow) {
+  const notes = [current && 'current', rolledBack && 'rolled back', tooLarge && 'too large to keep'].filter(Boolean);
+  return [revision, time.replace(/\.\d+/, ''), cause, listSome(targets, 5), notes.join(', ')];
+}
+
+export function addHistory(program: Command): void {
+  program
+    .command('history')
+    .summary("list a policy's revisions")
+    .description("List a policy's revisions, with what changed in each and the targets that hold it.")
+    .argument('<policy>', 'a Sync by name, or KIND/NAME')
+    .addOption(outputOption())
+    .action(async (name: string, { output }: OutputOptions, command: Command) => {
+      const hub = await openHub(command);
+      const found = await findPolicyWithKind(hub, name);
+      requireHistory(found);
+      const revisions = await revisionRows(hub, found.policy);
+      if (output === 'json') printJson({ policy: policyId(found.policy), revisions });
+      else if (revisions.length === 0) print('No revision yet. Check that the pipeline is running.');
+      else print(table(['REVISION', 'TIME', 'CAUSE', 'TARGETS', ''], revisions.map(rowOf)));
+    });
+}

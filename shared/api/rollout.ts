@@ -1,0 +1,74 @@
+import * as z from 'zod';
+import { GROUP } from './names.ts';
+import { dnsName } from './schema.ts';
+import { targetChoice } from './target.ts';
+
+export const DEFAULT_HISTORY_LIMIT = 10;
+export const MAX_STAGES = 16;
+
+/** On the Secrets that hold a policy's revisions. Its value is a hash of the policy's kind and name. */
+export const REVISION_LABEL = `${GROUP}/revision-of`;
+
+/** Requests from a person, as "REVISION_ID:VALUE". Each names one revision, and so lapses when the content changes. */
+export const ROLLBACK_ANNOTATION = `${GROUP}/rollback`;
+export const STAGES_ANNOTATION = `${GROUP}/approved-stages`;
+
+const stage = z.object({
+  name: dnsName.describe('Shown in status.'),
+  targets: targetChoice.describe('A target belongs to the first stage that chooses it.'),
+  soakSeconds: z.int().min(0).max(604_800).default(0).describe('How long it must be healthy before the next opens.'),
+  approval: z.boolean().optional().describe('Open for a revision only after "kubeferry approve --stage".'),
+});
+
+export const rolloutFields = {
+  rollout: z
+    .object({
+      stages: z.array(stage).min(1).max(MAX_STAGES).describe('In order. Targets in no stage come last.'),
+      progressDeadlineSeconds: z
+        .int()
+        .min(1)
+        .max(604_800)
+        .optional()
+        .describe('A stage that is not healthy this long after it opened has failed. Unset: no limit.'),
+      onFailure: z.enum(['Halt', 'Rollback']).optional().describe('What to do when a stage fails. Unset: Halt.'),
+    })
+    .optional()
+    .describe('Send changes out in stages, each gated on the health of the ones before.'),
+  revisionHistoryLimit: z
+    .int()
+    .min(0)
+    .max(50)
+    .optional()
+    .describe(
+      `How many revisions to keep, beside those in use. Unset: ${DEFAULT_HISTORY_LIMIT}, or none for a Sync without a rollout.`,
+    ),
+};
+
+const stageStatus = z.object({
+  name: z.string().optional().describe('Unset for the targets that are in no stage.'),
+  state: z.enum(['Done', 'Progressing', 'Soaking', 'AwaitingApproval', 'Failed', 'Waiting', 'Empty']),
+  targets: z.int(),
+  message: z.string().optional(),
+});
+
+const rollback = z.object({
+  from: z.int().describe('The revision of the content on the hub.'),
+  to: z.int().describe('The revision that is delivered instead.'),
+  automatic: z.boolean().optional(),
+  cause: z.string().optional().describe('Why it happened automatically.'),
+  digest: z.string().describe('Internal: the content whose next change ends the rollback.'),
+  openStages: z.int().describe('Internal: how many stages had opened for that revision.'),
+});
+
+export const rolloutStatusFields = {
+  stage: z.string().optional().describe('The rollout stage that later ones are waiting for.'),
+  stages: z.array(stageStatus).optional().describe('How far each stage of the rollout has got.'),
+  revision: z
+    .object({ number: z.int(), observed: z.string().optional().describe('Internal: the inputs that were last read.') })
+    .optional()
+    .describe('The revision of the content on the hub.'),
+  rollback: rollback.optional().describe('Set while the policy is pinned to an earlier revision.'),
+};
+
+export type StageStatus = z.infer<typeof stageStatus>;
+export type Rollback = z.infer<typeof rollback>;

@@ -1,0 +1,5 @@
+// These share the servers of revisions/setup.ts.
+import './revisions/stages.ts';
+import './revisions/rollback.ts';
+import './revisions/automatic-rollback.ts';
+import './revisions/storage.ts';

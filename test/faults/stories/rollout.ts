@@ -1,0 +1,86 @@
+import { API_VERSION } from '../../../shared/api/names.ts';
+import { SECRET } from '../../../shared/api/object.ts';
+import { ROLLBACK_ANNOTATION, STAGES_ANNOTATION } from '../../../shared/api/rollout.ts';
+import { listRevisions, revisionId } from '../../../shared/delivery/revisions/store.ts';
+import { notReady, READY, type Story } from '../support/story.ts';
+import { patiently, type User } from '../support/user.ts';
+import { secret, secretData, twoTargets } from './objects.ts';
+
+/** By run: the values that stage west has been approved for. */
+const approved = new Map<string, string[]>();
+
+/** Does what `kubeferry approve` and `kubeferry rollback` do. */
+async function ask(user: User, annotation: string, value: string): Promise<unknown> {
+  const [current] = await patiently(() => listRevisions(user.api.hub, { kind: 'Sync', metadata: { name: user.id } }));
+  const metadata = { annotations: { [annotation]: `${revisionId(current)}:${value}` } };
+  return user.patch('hub', { apiVersion: API_VERSION, kind: 'Sync', name: user.id }, { metadata });
+}
+
+function approve(version: string) {
+  return (user: User) => {
+    approved.get(user.id).push(secretData(version).value);
+    return ask(user, STAGES_ANNOTATION, 'west');
+  };
+}
+
+const hold = (east: string, west: string | undefined, status: object) => ({
+  'east Secret a': { data: secretData(east) },
+  'west Secret a': west && { data: secretData(west) },
+  'hub Sync RUN': status,
+});
+const AWAITING = notReady('AwaitingApproval');
+
+function specOf(user: User, more = {}) {
+  const stages = ['east', 'west'].map((side) => ({
+    name: side,
+    targets: { selector: { matchLabels: { side } } },
+    approval: side === 'west',
+  }));
+  return {
+    sources: [{ ...SECRET, namespace: user.id, name: 'a' }],
+    targets: { all: true },
+    rollout: { stages, onFailure: 'Rollback' },
+    ...more,
+  };
+}
+
+export const rollout: Story = {
+  name: 'rollout',
+  kind: 'Sync',
+  observed: ['east', 'west'].map((side) => [side, SECRET]),
+  repairs: (id) => /^(east|west) Secret a$/.test(id),
+  mayWrite: (user, side, { data }) => side !== 'west' || !data || approved.get(user.id).includes(data.value),
+  async setUp(user) {
+    approved.set(user.id, []);
+    await twoTargets(user);
+    await user.apply('hub', secret('a', '1'));
+  },
+  steps: [
+    { name: 'create', act: (user) => user.policy('Sync', specOf(user)), expect: hold('1', undefined, AWAITING) },
+    { name: 'approve', act: approve('1'), expect: hold('1', '1', READY) },
+    { name: 'edit', act: (user) => user.apply('hub', secret('a', '2')), expect: hold('2', '1', AWAITING) },
+    {
+      name: 'delete a held copy',
+      act: (user) => user.delete('west', { ...SECRET, name: 'a' }),
+      expect: hold('2', '1', AWAITING),
+    },
+    { name: 'approve again', act: approve('2'), expect: hold('2', '2', READY) },
+    {
+      name: 'roll back',
+      act: (user) => ask(user, ROLLBACK_ANNOTATION, '1'),
+      expect: hold('1', '1', notReady('RolledBack')),
+    },
+    { name: 'end the rollback', act: (user) => user.apply('hub', secret('a', '3')), expect: hold('3', '1', AWAITING) },
+    {
+      name: 'fail on the canary',
+      // The type of a Secret cannot be changed in place.
+      act: (user) => user.policy('Sync', specOf(user, { overrides: [{ merge: { type: 'example.com/other' } }] })),
+      expect: hold('3', '1', notReady('RolledBack')),
+    },
+    {
+      name: 'delete',
+      act: (user) => user.deletePolicy('Sync'),
+      expect: { 'east Secret a': undefined, 'west Secret a': undefined, 'hub Sync RUN': undefined },
+    },
+  ].map((step) => ({ ...step, waits: true })),
+};
