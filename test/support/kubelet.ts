@@ -52,21 +52,20 @@ export async function endJob(member: Member, address, succeeded = true) {
 }
 
 /** Completes every Job in a namespace as soon as it is created. `names` lists them in that order. */
-export function completeJobs(member: Member, namespace: string) {
+export async function completeJobs(member: Member, namespace: string) {
+  const query = { apiVersion: 'batch/v1', kind: 'Job', namespace };
+  const { resourceVersion } = (await member.api.pages(query).next()).value;
   const stop = new AbortController();
   const names: string[] = [];
   const options = {
-    resourceVersion: '0',
+    resourceVersion,
     timeoutSeconds: 3600,
     silenceMs: 3_600_000,
     signal: stop.signal,
     onOpen() {},
   };
   const watching = (async () => {
-    for await (const { type, object } of member.api.watch(
-      { apiVersion: 'batch/v1', kind: 'Job', namespace },
-      options,
-    )) {
+    for await (const { type, object } of member.api.watch(query, options)) {
       if (type !== 'ADDED' || object.status?.conditions) continue;
       names.push(object.metadata.name);
       await member.patch(object, { status: endedJobStatus() }, 'status');

@@ -1,7 +1,7 @@
 import type { Inventory } from '../../api/delivery.ts';
 import type { Message } from '../../api/message.ts';
 import { SYSTEM_NAMESPACE } from '../../api/names.ts';
-import { groupKind, isBuiltIn, type KubeObject, NAMESPACE, refOf } from '../../api/object.ts';
+import { groupKind, isBuiltIn, type KubeObject, NAMESPACE, type ObjectRef, refOf } from '../../api/object.ts';
 import { selectorQuery } from '../../api/selector.ts';
 import type { SyncSpec } from '../../api/sync.ts';
 import type { Target } from '../../api/target.ts';

@@ -23,8 +23,9 @@ function deployedOn(routes: readonly Route[], namespace: string): Promise<unknow
   const query = { ...SECRET, namespace, labelSelector: 'owner=helm,status=deployed', metadataOnly: true };
   return Promise.all(
     routes.map(async ({ member }) => {
+      const { resourceVersion } = (await member.api.pages(query).next()).value;
       const options = {
-        resourceVersion: '0',
+        resourceVersion,
         timeoutSeconds: 300,
         silenceMs: 300_000,
         signal: AbortSignal.timeout(300_000),

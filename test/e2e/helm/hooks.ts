@@ -106,7 +106,7 @@ test('a hook that deletes itself is not run again by a resync', async () => {
     'once',
     chartWith(job('seed', 'post-install', 'helm.sh/hook-delete-policy: hook-succeeded')),
   );
-  await using jobs = completeJobs(east, 'once');
+  await using jobs = await completeJobs(east, 'once');
   await release.apply({ version: 1 });
   await release.ready();
   await eventually(async () => expect(await jobsIn('once')).toEqual([]));

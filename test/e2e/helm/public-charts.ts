@@ -66,8 +66,8 @@ for (const { file, values = {}, edit } of CHARTS.filter(({ sample }) => sample |
       const release = await releaseOf(name, archive(), { deletion: 'Delete' });
       await oracle.put(`Namespace/${name}`);
       const [ours, theirs] = await Promise.all([east, oracle].map(newObjectsOn));
-      await using ourJobs = completeJobs(east, name);
-      await using theirJobs = completeJobs(oracle, name);
+      await using ourJobs = await completeJobs(east, name);
+      await using theirJobs = await completeJobs(oracle, name);
       const expectSame = async () => {
         await world.settle();
         const [actual, expected] = await Promise.all([ours(), theirs()]);
@@ -103,7 +103,7 @@ for (const { file, values = {}, edit } of CHARTS.filter(({ sample }) => sample |
   testWithData(`${name}: is taken over from helm with every uid kept, and handed back`, async () => {
     const release = await releaseOf(name, archive(), { existing: 'AdoptIfIdentical', deletion: 'Keep' });
     const made = await newObjectsOn(east);
-    await using jobs = completeJobs(east, name);
+    await using jobs = await completeJobs(east, name);
     await helm(east, 'install', name, release.file, ...(await flagsFor(values)));
     const identity = ({ kind, metadata, spec, data, type }) => [
       metadata.uid,

@@ -22,7 +22,7 @@ test('a chart whose Deployment never becomes available is rolled back on the can
       rollout: stages({}, { onFailure: 'Rollback', progressDeadlineSeconds }),
     });
   const app = objectRef('Deployment/failing/app');
-  await using jobs = completeJobs(canary, 'failing');
+  await using jobs = await completeJobs(canary, 'failing');
   await release('app:1');
   for (const member of [canary, prod]) await reportPods(member, app);
   await addon.at(1);

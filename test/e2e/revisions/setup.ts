@@ -56,7 +56,7 @@ export function policy(kind: string, name: string, common: object) {
 export async function secretsSync(name: string, spec = {}) {
   await hub.put(`Namespace/${name}`);
   return {
-    ...policy('Sync', name, { sources: [{ apiVersion: 'v1', kind: 'Secret', namespace: name }], ...spec }),
+    ...policy('Sync', name, { sources: [{ apiVersion: 'v1', kind: 'Secret', namespace: name, all: true }], ...spec }),
     put: (value: string, secret = 'tls') => hub.put(`Secret/${name}/${secret}`, { data: { key: btoa(value) } }),
     holds: (member, value: string, secret = 'tls') =>
       member.has(`Secret/${name}/${secret}`, { data: { key: btoa(value) } }),

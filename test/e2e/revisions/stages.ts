@@ -72,9 +72,9 @@ test('a held target is repaired to its own revision, and a new one gets that of 
   const chart = (version) => ({
     resources: [{ helm: { chart: { configMap: { namespace: 'held', name: 'chart' } }, values: { version } } }],
   });
-  await using _canaryJobs = completeJobs(canary, 'charted');
-  await using prodJobs = completeJobs(prod, 'charted');
-  await using lateJobs = completeJobs(late, 'charted');
+  await using _canaryJobs = await completeJobs(canary, 'charted');
+  await using prodJobs = await completeJobs(prod, 'charted');
+  await using lateJobs = await completeJobs(late, 'charted');
   await addon.apply({ ...chart(1), rollout: stages() });
   await addon.at(1);
 
