@@ -7,10 +7,12 @@ import { clusterIdOf } from '../shared/fleet/installation.ts';
 import type { Cluster } from '../shared/kube/cluster.ts';
 import { messageOf } from '../shared/support/errors.ts';
 import { countOf } from '../shared/support/text.ts';
+import { readPipelineRecord } from '../shared/watch/pipeline-record.ts';
 import { type CheckResult, connectionFault, faultFrom, ok, type ReportRow, warning } from './doctor-check.ts';
 import { checkCrds, checkHubPermissions, checkPolicies, checkQueues, checkWatcher } from './doctor-hub.ts';
 import { checkTarget, needsByTarget } from './doctor-target.ts';
 import { openCluster } from './support/hub.ts';
+import { type KubeconfigChoice, loadKubeconfig } from './support/kubeconfig.ts';
 import { type OutputOptions, outputOption, print, printJson, table } from './support/output.ts';
 
 function about(subject: string, ...results: CheckResult[]): ReportRow[] {
@@ -18,10 +20,30 @@ function about(subject: string, ...results: CheckResult[]): ReportRow[] {
 }
 
 /** A check that cannot be made must not hide the others. */
-function attempt(name: string, check: Promise<CheckResult>): Promise<CheckResult> {
-  return check.catch((error) =>
-    warning(name, `not checked: ${messageOf(error)}`, "run this as the hub's administrator"),
+function attempt(
+  name: string,
+  check: Promise<CheckResult>,
+  fix = "run this as the hub's administrator",
+): Promise<CheckResult> {
+  return check.catch((error) => warning(name, `not checked: ${messageOf(error)}`, fix));
+}
+
+const WITH_AWS = 'run this with AWS credentials for that account';
+
+/** Nothing is asked of AWS unless the hub is on EKS, or the pipeline has its queues there. */
+async function examineAws(hub: Cluster, command: Command): Promise<ReportRow[]> {
+  const { checkAuthenticationMode, checkConcurrency, eksClusterNamed } = await import('./doctor-aws.ts');
+  const eks = eksClusterNamed(
+    (await loadKubeconfig(command.optsWithGlobals<KubeconfigChoice>())).getCurrentCluster()?.name,
   );
+  const record = await readPipelineRecord(hub).catch(() => undefined);
+  const region = record ? !record.endpoint && record.region : eks?.region;
+  return [
+    ...(eks ? about('hub', await attempt('access entries', checkAuthenticationMode(eks, warning), WITH_AWS)) : []),
+    ...(region
+      ? about('pipeline', await attempt('concurrency', checkConcurrency(region, record?.queues), WITH_AWS))
+      : []),
+  ];
 }
 
 async function examineTargets(hub: Cluster, only: readonly string[]): Promise<ReportRow[]> {
@@ -35,7 +57,13 @@ async function examineTargets(hub: Cluster, only: readonly string[]): Promise<Re
   const fleet = new Fleet({ hub });
   const report = await pLimit(32).map(targets, async (target) => {
     const { name } = target.metadata;
-    return about(`target/${name}`, ...(await checkTarget(target, fleet, needs.get(name) ?? [])));
+    const results = await checkTarget(target, fleet, needs.get(name) ?? []);
+    const { eks } = target.spec;
+    if (eks && results.some(({ check }) => check === 'credentials' || check === 'pipeline'))
+      results.push(
+        await attempt('access entries', (await import('./doctor-aws.ts')).checkAuthenticationMode(eks), WITH_AWS),
+      );
+    return about(`target/${name}`, ...results);
   });
   fleet.close();
   return report.flat();
@@ -53,14 +81,20 @@ async function examine(command: Command, only: readonly string[]): Promise<Repor
   }
   const crds = await attempt('CRDs', checkCrds(hub));
   if (crds.result === 'fault') return about('hub', connection, crds);
-  const [permissions, policies, watcher, queues, targets] = await Promise.all([
+  const [permissions, policies, watcher, queues, aws, targets] = await Promise.all([
     attempt('permissions', checkHubPermissions(hub)),
     attempt('policies', checkPolicies(hub)),
     attempt('watcher', checkWatcher(hub)),
     checkQueues(hub),
+    examineAws(hub, command),
     examineTargets(hub, only).catch((error) => about('hub', faultFrom('targets', error, 'try again'))),
   ]);
-  return [...about('hub', connection, crds, permissions, policies), ...about('pipeline', watcher, queues), ...targets];
+  return [
+    ...about('hub', connection, crds, permissions, policies),
+    ...about('pipeline', watcher, queues),
+    ...aws,
+    ...targets,
+  ];
 }
 
 /** In a large fleet the healthy Targets would bury the others. */

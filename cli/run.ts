@@ -8,7 +8,8 @@ import { interrupted, interruption } from './support/interrupt.ts';
 import { createLogger, type LogOptions, logOptions } from './support/log.ts';
 import { warnOfKindsLeftOut } from './support/user-kinds.ts';
 
-type RunOptions = LogOptions & Readonly<{ sqsEndpoint?: string; concurrency: number; hook?: string[] }>;
+type RunOptions = LogOptions &
+  Readonly<{ sqsEndpoint?: string; concurrency: number; hook?: string[]; notify?: string }>;
 
 export function addRun(program: Command): void {
   const run = program
@@ -28,6 +29,7 @@ export function addRun(program: Command): void {
       DEFAULT_CONCURRENCY,
     )
     .option('--hook <name=file>', 'serve a hook of your own; repeat for more', repeated)
+    .option('--notify <url>', 'post changes of state there, as CloudEvents', checked(httpUrl))
     .action(async (options: RunOptions, command: Command) => {
       const log = createLogger(options);
       const hooks = { files: parseHookFlags(options.hook ?? []) };
@@ -42,6 +44,7 @@ export function addRun(program: Command): void {
         sqsEndpoint,
         concurrency: options.concurrency,
         hooks,
+        notify: options.notify,
         signal,
       });
       log.info('the pipeline is running; Ctrl-C stops it', {

@@ -5,5 +5,8 @@ import { queueUrls } from './settings.ts';
 
 export function queueFromEnvironment(): Queue {
   // By default the host in a queue's URL would win over AWS_ENDPOINT_URL.
-  return new Queue(new SQSClient({ ...awsClientSettings(), useQueueUrlAsEndpoint: false }), queueUrls());
+  return new Queue(
+    new SQSClient({ ...awsClientSettings({}, 10_000, { keepAlive: true }), useQueueUrlAsEndpoint: false }),
+    queueUrls(),
+  );
 }

@@ -5,8 +5,9 @@ import type { Services } from '../../shared/runtime/context.ts';
 import { Hooks } from '../../shared/runtime/hooks.ts';
 import type { Metrics } from '../../shared/support/telemetry.ts';
 import { log } from './log.ts';
+import { notifier } from './notifier.ts';
 import { queueFromEnvironment } from './queue.ts';
-import { hookFunctions } from './settings.ts';
+import { hookFunctions, hubSecretId } from './settings.ts';
 
 export function openServices(hubEndpoint: Endpoint, metrics: Metrics): Services & Disposable {
   const queue = queueFromEnvironment();
@@ -18,6 +19,8 @@ export function openServices(hubEndpoint: Endpoint, metrics: Metrics): Services 
     fleet,
     queue,
     hooks,
+    notifier,
+    hubSecret: hubSecretId(),
     programs: { env: process.env },
     log,
     metrics,

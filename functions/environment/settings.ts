@@ -41,3 +41,9 @@ export function hubSetting(): HubSetting {
   const cause = json === undefined ? 'it is not JSON' : describeIssues(error);
   throw new Error(`KUBEFERRY_HUB must be {"secret": NAME} or {"eks": {"name": NAME, "region": REGION}} (${cause})`);
 }
+
+/** A watcher in a pod has no KUBEFERRY_HUB. */
+export function hubSecretId(): string | undefined {
+  const setting = process.env.KUBEFERRY_HUB ? hubSetting() : undefined;
+  return setting && 'secret' in setting ? setting.secret : undefined;
+}

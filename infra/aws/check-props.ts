@@ -53,6 +53,9 @@ const CHECKS: Readonly<Record<keyof KubeferryProps, Check>> = {
   ),
   assumableRoles: listOf(matching(/^arn:[a-z-]+:iam::(\d{12}|\*):role\/\S+$/, ROLE_ARN)),
   eksDiscovery: oneOf(true, false),
+  secretNames: listOf(matching(/^[-\w/+=.@:!*?]+$/, 'the name or ARN of a secret')),
+  parameterNames: listOf(matching(/^[-\w./:*]+$/, 'the name, path or ARN of a parameter')),
+  ecrRepositories: listOf(matching(/^[-\w./:*]+$/, 'the name or ARN of a repository')),
   watcher: oneOf('lambda', 'deployment'),
   watcherShift: (value) => {
     const shift = value as KubeferryProps['watcherShift'];
@@ -76,6 +79,8 @@ const CHECKS: Readonly<Record<keyof KubeferryProps, Check>> = {
   vpcSubnets: (value) => (typeof value === 'object' && !Array.isArray(value) ? undefined : 'a SubnetSelection'),
   securityGroups: listOf(having('securityGroupId', 'an ISecurityGroup')),
   alarmTopic: having('topicArn', 'an ITopic'),
+  notifications: oneOf(true, false),
+  notificationTopic: having('topicArn', 'an ITopic'),
   logRetention: oneOf(...Object.values(RetentionDays).filter((days) => typeof days === 'number')),
   logLevel: oneOf('debug', 'info', 'warn', 'error'),
 };
@@ -100,6 +105,7 @@ export function checkProps(props: KubeferryProps): void {
     if (idle) throw new SettingError(`${idle} has no effect without ${condition}; set that, or remove ${idle}`);
   };
   onlyIf(props.hubCluster, 'hubCluster', 'hubRegion', 'hubRoleArn', 'hubAccessEntries');
+  onlyIf(props.notifications !== false, 'notifications', 'notificationTopic');
   onlyIf(props.vpc, 'vpc', 'vpcSubnets', 'securityGroups');
   onlyIf(props.watcher === 'deployment', 'watcher "deployment"', 'watcherRole');
   onlyIf(props.watcher !== 'deployment', 'watcher "lambda"', 'watcherShift', 'watcherMemory');

@@ -22,6 +22,8 @@ const list = (item: z.ZodString) =>
     z.array(item, 'a list, or items with commas between them'),
   );
 
+const topicArn = like(/^arn:[a-z-]+:sns:[a-z\d-]+:\d{12}:[\w-]+$/, 'the ARN of a standard SNS topic');
+
 const settings = z
   .object({
     stackName: like(/^[A-Za-z][A-Za-z\d-]{0,127}$/, 'letters, digits and "-", starting with a letter'),
@@ -36,6 +38,9 @@ const settings = z
     eksClusters: list(text),
     assumableRoles: list(text),
     eksDiscovery: flag,
+    secretNames: list(text),
+    parameterNames: list(text),
+    ecrRepositories: list(text),
     watcher: text,
     watcherShift: number,
     watcherMemory: number,
@@ -51,7 +56,9 @@ const settings = z
     vpcId: like(/^vpc-[\da-f]+$/, 'an id such as vpc-0abc1234'),
     subnetIds: list(like(/^subnet-[\da-f]+$/, 'ids such as subnet-0abc1234,subnet-0def5678')),
     securityGroupIds: list(like(/^sg-[\da-f]+$/, 'ids such as sg-0abc1234')),
-    alarmTopicArn: like(/^arn:[a-z-]+:sns:[a-z\d-]+:\d{12}:[\w-]+$/, 'the ARN of a standard SNS topic'),
+    alarmTopicArn: topicArn,
+    notifications: flag,
+    notificationTopicArn: topicArn,
     logRetention: number,
     logLevel: text,
   })
@@ -81,6 +88,7 @@ export function propsFrom(stack: Stack, settings: Settings): KubeferryProps {
     subnetIds,
     securityGroupIds,
     alarmTopicArn,
+    notificationTopicArn,
     watcherRoleArn,
     watcherShift,
     ...rest
@@ -95,6 +103,9 @@ export function propsFrom(stack: Stack, settings: Settings): KubeferryProps {
     helmLayer: helmLayerArn ? LayerVersion.fromLayerVersionArn(stack, 'HelmLayer', helmLayerArn) : undefined,
     watcherShift: watcherShift === undefined ? undefined : Duration.seconds(watcherShift),
     watcherRole: watcherRoleArn ? Role.fromRoleArn(stack, 'WatcherRole', watcherRoleArn) : undefined,
+    notificationTopic: notificationTopicArn
+      ? Topic.fromTopicArn(stack, 'NotificationTopic', notificationTopicArn)
+      : undefined,
     alarmTopic: alarmTopicArn ? Topic.fromTopicArn(stack, 'AlarmTopic', alarmTopicArn) : undefined,
   };
 }

@@ -1,10 +1,11 @@
-import { Duration } from 'aws-cdk-lib';
+import { Duration, Names } from 'aws-cdk-lib';
 import type { Dashboard, Metric } from 'aws-cdk-lib/aws-cloudwatch';
-import { SecurityGroup } from 'aws-cdk-lib/aws-ec2';
+import { type ISecurityGroup, SecurityGroup } from 'aws-cdk-lib/aws-ec2';
 import type { IGrantable, IRole } from 'aws-cdk-lib/aws-iam';
 import type { IFunction, Function as Lambda } from 'aws-cdk-lib/aws-lambda';
-import { SqsEventSource } from 'aws-cdk-lib/aws-lambda-event-sources';
+import type { IQueue } from 'aws-cdk-lib/aws-sqs';
 import { Construct } from 'constructs';
+import { DEFAULT_MAX_CONCURRENCY } from '../../shared/queue/limits.ts';
 import type { MetricName } from '../../shared/support/telemetry.ts';
 import { type Alarms, createAlarms } from './alarms.ts';
 import { checkProps } from './check-props.ts';
@@ -14,9 +15,11 @@ import { createDashboard } from './dashboard.ts';
 import { BundledFunction, type FunctionDefaults, type Network } from './function.ts';
 import { connectHooks } from './hooks.ts';
 import { metricsOf } from './metrics.ts';
+import { connectNotifications } from './notifications.ts';
 import { architectureFor, programLayers } from './programs.ts';
 import type { KubeferryProps } from './props.ts';
 import { Queues } from './queues.ts';
+import { forwardChanges, grantSecretSources } from './secret-sources.ts';
 import { podWatcherRole, scheduledWatcher } from './watcher.ts';
 
 /** The pipeline for one hub: its queues, functions, alarms and dashboard. It keeps no state outside the hub. */
@@ -33,6 +36,8 @@ export class Kubeferry extends Construct {
   readonly watcherRole: IRole;
   /** The variables that the watcher's Deployment needs, besides AWS_REGION. */
   readonly environment: Readonly<Record<string, string>>;
+  /** Those of the functions in a VPC, which each private cluster must admit. */
+  readonly securityGroups: readonly ISecurityGroup[];
   readonly alarms: Alarms;
   readonly dashboard: Dashboard;
 
@@ -54,6 +59,7 @@ export class Kubeferry extends Construct {
       logRetention: props.logRetention,
       network: networkOf(this, props),
     };
+    this.securityGroups = defaults.network?.securityGroups ?? [];
 
     const reconciler = new BundledFunction(this, 'Reconciler', {
       ...defaults,
@@ -66,13 +72,15 @@ export class Kubeferry extends Construct {
     });
     this.reconciler = reconciler.function;
     this.reconcilerRole = reconciler.role;
-    this.reconciler.addEventSource(
-      new SqsEventSource(work, { reportBatchItemFailures: true, maxConcurrency: props.maxConcurrency ?? 10 }),
-    );
+    consume(this.reconciler, work, props.maxConcurrency ?? DEFAULT_MAX_CONCURRENCY);
+    work.grant(this.reconciler, 'sqs:ChangeMessageVisibility');
     for (const queue of [work, wait, dead]) queue.grant(this.reconciler, 'sqs:SendMessage');
     grantHub(reconciler, reconciler.role, props);
     grantTargets(reconciler.role, props);
     grantDiscovery(reconciler.role, props);
+    grantSecretSources(reconciler.role, props);
+    forwardChanges(this, wait, props);
+    connectNotifications(this, reconciler, props);
     this.hooks = connectHooks(this, reconciler, defaults, props);
     this.reconciler.addLayers(...programLayers(this, props));
 
@@ -85,7 +93,7 @@ export class Kubeferry extends Construct {
       memorySize: 256,
       timeout: Duration.seconds(20),
     }).function;
-    this.timer.addEventSource(new SqsEventSource(wait, { reportBatchItemFailures: true, maxConcurrency: 2 }));
+    consume(this.timer, wait, 2);
     for (const queue of [work, dead]) queue.grant(this.timer, 'sqs:SendMessage');
 
     const watcher =
@@ -117,6 +125,13 @@ export class Kubeferry extends Construct {
     work.grant(grantee, 'sqs:SendMessage', 'sqs:GetQueueAttributes');
     wait.grant(grantee, 'sqs:GetQueueAttributes');
   }
+}
+
+/** As SqsEventSource does, and under the same id, but with only the rights that Lambda's poller uses. */
+function consume(lambda: Lambda, queue: IQueue, maxConcurrency: number): void {
+  const id = `SqsEventSource:${Names.nodeUniqueId(queue.node)}`;
+  lambda.addEventSourceMapping(id, { eventSourceArn: queue.queueArn, reportBatchItemFailures: true, maxConcurrency });
+  queue.grant(lambda, 'sqs:ReceiveMessage', 'sqs:DeleteMessage', 'sqs:GetQueueAttributes');
 }
 
 function networkOf(scope: Construct, { vpc, vpcSubnets, securityGroups }: KubeferryProps): Network | undefined {

@@ -46,6 +46,23 @@ export interface KubeferryProps {
   readonly eksDiscovery?: boolean;
 
   /**
+   * The secrets in Secrets Manager that SecretSources may read without a `roleArn`: names in any region of this account,
+   * which may hold `*`, or ARNs.
+   * @default none
+   */
+  readonly secretNames?: readonly string[];
+  /**
+   * The same for Parameter Store. A name also covers everything under it as a path.
+   * @default none
+   */
+  readonly parameterNames?: readonly string[];
+  /**
+   * The same for ECR: the repositories that a pull secret from a SecretSource can pull from.
+   * @default none
+   */
+  readonly ecrRepositories?: readonly string[];
+
+  /**
    * Where the watcher runs: as a scheduled function, or as a Deployment that you apply to the hub.
    * @default 'lambda'
    */
@@ -120,6 +137,16 @@ export interface KubeferryProps {
    * @default the alarms have no action
    */
   readonly alarmTopic?: ITopic;
+  /**
+   * Whether changes of state go to the account's default event bus.
+   * @default true
+   */
+  readonly notifications?: boolean;
+  /**
+   * Gets those notifications too.
+   * @default none
+   */
+  readonly notificationTopic?: ITopic;
   /** @default RetentionDays.ONE_MONTH */
   readonly logRetention?: RetentionDays;
   /** @default 'info' */

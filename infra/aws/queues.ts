@@ -1,8 +1,7 @@
 import { Duration, Validations } from 'aws-cdk-lib';
 import { DeduplicationScope, FifoThroughputLimit, Queue, QueueEncryption, type QueueProps } from 'aws-cdk-lib/aws-sqs';
 import { Construct } from 'constructs';
-
-const MAX_RECEIVES = 20;
+import { MAX_RECEIVES } from '../../shared/queue/limits.ts';
 
 const COMMON: QueueProps = {
   encryption: QueueEncryption.SQS_MANAGED,

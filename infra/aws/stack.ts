@@ -28,6 +28,8 @@ export function createStack(app: App): Stack {
   output('WorkQueueArn', queues.work.queueArn);
   output('DeadQueueArn', queues.dead.queueArn);
   output('DashboardName', pipeline.dashboard.dashboardName);
+  if (pipeline.securityGroups.length > 0)
+    output('SecurityGroupIds', pipeline.securityGroups.map(({ securityGroupId }) => securityGroupId).join());
   if (!watcher) {
     const variables = Object.entries({ ...pipeline.environment, AWS_REGION: stack.region });
     output('WatcherEnvironment', variables.map(([name, value]) => `${name}=${value}`).join(' '));

@@ -6,7 +6,7 @@ import { type IRole, Policy, PolicyStatement, Role, ServicePrincipal } from 'aws
 import { Construct } from 'constructs';
 import { METRICS_NAMESPACE } from '../../functions/environment/metric-names.ts';
 import { SYSTEM_NAMESPACE } from '../../shared/api/names.ts';
-import { grantHub, hubIsLocal } from './cluster-access.ts';
+import { grantHub, hubIsLocal, onlyInHubRegion } from './cluster-access.ts';
 import { BundledFunction, type BundledFunctionProps, type FunctionDefaults } from './function.ts';
 import type { KubeferryProps } from './props.ts';
 
@@ -61,7 +61,7 @@ export function podWatcherRole(parent: Construct, props: KubeferryProps): IRole 
     reason: 'PutMetricData takes no resource. A condition holds it to one namespace.',
   });
   if (!props.watcherRole && props.hubCluster && hubIsLocal(scope, props)) {
-    new CfnPodIdentityAssociation(scope, 'Identity', {
+    const association = new CfnPodIdentityAssociation(scope, 'Identity', {
       clusterName: props.hubCluster,
       namespace: SYSTEM_NAMESPACE,
       serviceAccount: 'kubeferry',
@@ -69,6 +69,7 @@ export function podWatcherRole(parent: Construct, props: KubeferryProps): IRole 
       // The tags are transitive, so every role that the watcher assumes would have to allow sts:TagSession.
       disableSessionTags: true,
     });
+    onlyInHubRegion(association, props);
   }
   return role;
 }

@@ -6,6 +6,8 @@ import { Fleet } from '../../shared/fleet/fleet.ts';
 import { ensureInstallation } from '../../shared/fleet/installation.ts';
 import { Cluster } from '../../shared/kube/cluster.ts';
 import type { Endpoint } from '../../shared/kube/endpoint.ts';
+import { Notifier } from '../../shared/notifications/notifier.ts';
+import { toWebhook } from '../../shared/notifications/receivers.ts';
 import { Queue } from '../../shared/queue/queue.ts';
 import { createTimer } from '../../shared/queue/timer.ts';
 import type { Services } from '../../shared/runtime/context.ts';
@@ -29,6 +31,8 @@ export type PipelineOptions = Readonly<{
   /** Batches handled at once. */
   concurrency?: number;
   hooks?: Omit<HookServerOptions, 'log'>;
+  /** A URL to post notifications to. */
+  notify?: string;
   /** Replaces any of the services that the pipeline would make itself. */
   services?(made: Services): Partial<Services>;
   signal?: AbortSignal;
@@ -60,11 +64,15 @@ export async function startPipeline(options: PipelineOptions): Promise<Pipeline>
     options.sqsEndpoint ?? starting.use(await (await import('./sqs-server.ts')).startSqsServer()).endpoint;
   const client = starting.adopt(sqsClient({ endpoint }), (made) => made.destroy());
   // Two hubs that share an SQS server must not share queues.
-  const prefix = `kubeferry-${shortHash((await ensureInstallation(hub)).id, 8)}`;
+  const { id } = await ensureInstallation(hub);
+  const prefix = `kubeferry-${shortHash(id, 8)}`;
   const queue = new Queue(client, await ensureQueues(client, prefix));
   const { hooks } = starting.use(await startHookServer({ ...options.hooks, log }));
   const programs = localPrograms(log);
-  const made: Services = { hub, fleet, queue, hooks, programs, log, metrics };
+  const notifier = options.notify
+    ? starting.adopt(new Notifier(toWebhook(options.notify, id), log), (made) => made.close())
+    : undefined;
+  const made: Services = { hub, fleet, queue, hooks, programs, notifier, log, metrics };
   const services = { ...made, ...options.services?.(made) };
 
   const holder = `${hostname()}-${process.pid}-${randomUUID().slice(0, 4)}`;

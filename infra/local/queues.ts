@@ -1,8 +1,8 @@
 import { CreateQueueCommand, GetQueueAttributesCommand, type SQSClient } from '@aws-sdk/client-sqs';
+import { MAX_RECEIVES } from '../../shared/queue/limits.ts';
 import type { QueueUrls } from '../../shared/queue/queue.ts';
 
 const VISIBILITY_SECONDS = 120;
-const MAX_RECEIVES = 20;
 const LONGEST_RETENTION_SECONDS = 14 * 24 * 60 * 60;
 
 /** Creates the pipeline's three queues unless they exist. */

@@ -23,5 +23,8 @@ export function clientSettings({ endpoint, region }: Location): AwsClientSetting
 }
 
 export function sqsClient(location: Location): SQSClient {
-  return new SQSClient({ ...awsClientSettings(clientSettings(location), TIMEOUT_MS), useQueueUrlAsEndpoint: false });
+  return new SQSClient({
+    ...awsClientSettings(clientSettings(location), TIMEOUT_MS, { keepAlive: true }),
+    useQueueUrlAsEndpoint: false,
+  });
 }

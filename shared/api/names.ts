@@ -10,3 +10,8 @@ export const POLICY_FINALIZER = `${GROUP}/cleanup`;
 export const APPROVAL_ANNOTATION = `${GROUP}/approved-removal`;
 
 export const LAST_APPLIED_ANNOTATION = 'kubectl.kubernetes.io/last-applied-configuration';
+
+/** On the Secret that a SecretSource keeps. The label holds a hash of its name, and the annotation of this key the name. */
+export const SECRET_SOURCE_LABEL = `${GROUP}/secret-source`;
+/** On the same: when its ECR token is to be renewed. */
+export const TOKEN_ANNOTATION = `${GROUP}/ecr-token`;

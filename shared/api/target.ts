@@ -47,12 +47,15 @@ const spec = rule(
   exactlyOneOf('kubeconfigSecret', 'eks', 'hub', 'argoCDSecret'),
 );
 
+const eksAddress = z.object({ endpoint: z.string(), certificateAuthorityData: z.string() });
+
 const status = z.object({
   ...statusFields,
   version: z.string().optional().describe('The Kubernetes version.'),
   clusterId: z.string().optional().describe('The uid of the kube-system namespace, which identifies the cluster.'),
   isHub: z.boolean().optional().describe('The cluster is the hub itself.'),
   sameClusterAs: z.array(z.string()).optional().describe('Other Targets that name the same cluster.'),
+  eks: eksAddress.optional().describe('Where EKS last said that the cluster is.'),
   credentialsVersion: z.string().optional().describe('The version of the Secret that was last probed.'),
 });
 
@@ -69,6 +72,9 @@ export const TARGET = define({
 });
 
 export type Target = Resource<z.infer<typeof spec>, z.infer<typeof status>>;
+
+export type EksCluster = NonNullable<Target['spec']['eks']>;
+export type EksAddress = z.infer<typeof eksAddress>;
 
 export function targetMessage(name: string): Message {
   return { controller: 'target', key: name };

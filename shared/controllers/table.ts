@@ -11,6 +11,7 @@ export const BUILT_IN_CONTROLLERS: readonly (() => DefinedController | Promise<D
   () => syncController,
   async () => (await import('./addon/index.ts')).addonController,
   async () => (await import('./discovery/index.ts')).discoveryController,
+  async () => (await import('./secret-source/index.ts')).secretSourceController,
   async () => (await import('./namespace/index.ts')).namespaceController,
   async () => (await import('./virtual/index.ts')).virtualController,
 ];

@@ -1,12 +1,6 @@
 import { Hash } from '@smithy/core/serde';
 import { SignatureV4 } from '@smithy/signature-v4';
-
-export type AwsCredentials = Readonly<{
-  accessKeyId: string;
-  secretAccessKey: string;
-  sessionToken?: string;
-  expiration?: Date;
-}>;
+import type { AwsCredentials } from '../aws/identity.ts';
 
 export type TokenRequest = Readonly<{
   clusterName: string;

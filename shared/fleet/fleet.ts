@@ -2,12 +2,13 @@ import { conditionOf, isReady } from '../api/conditions.ts';
 import { SYSTEM_NAMESPACE } from '../api/names.ts';
 import { describeRef, type ObjectRef, SECRET } from '../api/object.ts';
 import { type Problem, ProblemError } from '../api/outcome.ts';
-import type { Target } from '../api/target.ts';
+import type { EksAddress, Target } from '../api/target.ts';
 import { Cluster } from '../kube/cluster.ts';
 import type { Endpoint } from '../kube/endpoint.ts';
 import { KubeError } from '../kube/errors.ts';
 import { within } from '../support/async.ts';
 import { InputError, messageOf } from '../support/errors.ts';
+import { shortHash } from '../support/hash.ts';
 import { valueAt } from '../support/json.ts';
 import { kubeconfigOfArgoCluster } from './argocd.ts';
 import { createEksResolver } from './eks.ts';
@@ -20,7 +21,7 @@ export type FleetOptions = Readonly<{
   maxConnections?: number;
 }>;
 
-export type Access = Readonly<{ cluster: Cluster; credentialsVersion?: string }>;
+export type Access = Readonly<{ cluster: Cluster; credentialsVersion?: string; eks?: EksAddress }>;
 
 type Entry = { identity: string; access: Promise<Access>; ready?: Access };
 
@@ -49,6 +50,7 @@ export function notReady(target: Target): Problem {
 export class Fleet {
   readonly #options: FleetOptions;
   readonly #entries = new Map<string, Entry>();
+  readonly #resolveEks = createEksResolver();
   /** In order of last use. */
   readonly #open = new Set<Cluster>();
 
@@ -60,7 +62,7 @@ export class Fleet {
   async cluster(target: Target): Promise<Cluster> {
     if (!isReady(target)) throw new ProblemError(notReady(target));
     const connecting = this.probedCluster(target);
-    if (!target.spec.eks) return connecting;
+    if (!target.spec.eks || target.status?.eks) return connecting;
     // The circuit breaker does not cover these calls to AWS, so they need a time limit of their own.
     return within(EKS_LOOK_UP_MS, connecting, () => {
       const { name } = target.metadata;
@@ -100,9 +102,9 @@ export class Fleet {
     if (target.spec.hub) return { cluster: this.#options.hub };
     const { name, uid, generation } = target.metadata;
     // An EKS cluster that is rebuilt has a new address under the same spec, so each outage means looking it up again.
-    const outage =
-      target.spec.eks && (isReady(target) ? conditionOf(target)?.lastTransitionTime : Math.floor(Date.now() / 60_000));
-    const identity = `${uid}/${generation}/${outage}`;
+    const address =
+      target.spec.eks && (isReady(target) ? shortHash(target.status?.eks ?? '') : Math.floor(Date.now() / 60_000));
+    const identity = `${uid}/${generation}/${address}`;
     let entry = this.#entries.get(name);
     if (entry?.identity !== identity || (entry.ready && entry.ready.credentialsVersion !== credentialsVersion)) {
       entry = { identity, access: this.#connect(target) };
@@ -120,7 +122,10 @@ export class Fleet {
 
   async #connect(target: Target): Promise<Access> {
     const { name } = target.metadata;
-    if (target.spec.eks) return { cluster: new Cluster(await createEksResolver()(target.spec.eks), name) };
+    if (target.spec.eks) {
+      const endpoint = await this.#resolveEks(target.spec.eks, isReady(target) ? target.status?.eks : undefined);
+      return { cluster: new Cluster(endpoint, name), eks: endpoint.address };
+    }
     const ref = credentialsRef(target) as ObjectRef;
     const key = target.spec.kubeconfigSecret?.key ?? 'config';
     const secret = await this.#options.hub.get(ref);

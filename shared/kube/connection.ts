@@ -159,6 +159,7 @@ export class Connection {
     try {
       return await this.#endpoint.headers();
     } catch (error) {
+      if (failedWith(error, 'Throttled')) throw error;
       throw this.#error('Unauthorized', call, messageOf(error));
     }
   }

@@ -3,6 +3,7 @@ import http from 'node:http';
 import https from 'node:https';
 import net from 'node:net';
 import tls from 'node:tls';
+import { CONNECT_OPTIONS } from '../support/network.ts';
 import type { Endpoint } from './endpoint.ts';
 
 const CONNECT_TIMEOUT_MS = 10_000;
@@ -19,7 +20,7 @@ export async function openSocket(endpoint: Endpoint, protocols: string[]): Promi
   const signal = AbortSignal.timeout(CONNECT_TIMEOUT_MS);
   const plain = endpoint.proxyUrl
     ? await tunnel(new URL(endpoint.proxyUrl), `${url.hostname}:${port}`, signal)
-    : await established(net.connect({ host, port }), 'connect', signal);
+    : await established(net.connect({ host, port, ...CONNECT_OPTIONS }), 'connect', signal);
   plain.setNoDelay(true).setKeepAlive(true, KEEP_ALIVE_MS);
   if (!secure) return plain;
   try {
@@ -58,6 +59,7 @@ async function tunnel(proxy: URL, authority: string, signal: AbortSignal): Promi
     method: 'CONNECT',
     path: authority,
     agent: false,
+    ...CONNECT_OPTIONS,
     signal,
     headers: {
       host: authority,

@@ -5,11 +5,13 @@ import type { TLSSocket } from 'node:tls';
 import type { Endpoint, Exchange, HttpRequest, HttpResponse } from './endpoint.ts';
 import { openSocket } from './socket.ts';
 
-type Session = { client: http2.ClientHttp2Session; socket: net.Socket; streams: number };
+type Session = { client: http2.ClientHttp2Session; socket: net.Socket; streams: number; lastStreamId?: number };
+type Callbacks = { respond(response: HttpResponse): void; finish(error?: Error): void; onRefused(): void };
 type Abortable = { destroy(error?: Error): void };
 
 /** Lambda drops idle connections silently, so one that has been idle this long is replaced. */
 const MAX_IDLE_MS = 45_000;
+const MAX_RESENDS = 20;
 const WINDOW_BYTES = 1 << 20;
 
 /** The connections to one API server: one HTTP/2 session where it can, else kept-alive HTTP/1.1 sockets. */
@@ -51,12 +53,15 @@ export class Transport {
       if (!answered) reject(error ?? new Error('the connection closed'));
     };
     const path = this.#url.pathname.replace(/\/$/, '') + request.path;
-    this.#whenConnected((session) => {
-      if (over) return;
-      stream = session
-        ? this.#sendHttp2(session, { ...request, path }, respond, finish)
-        : this.#sendHttp1({ ...request, path }, respond, finish);
-    }).catch(finish);
+    const start = (resends: number): Promise<void> =>
+      this.#whenConnected((session) => {
+        if (over) return;
+        const onRefused = (): unknown => (over || resends === MAX_RESENDS ? finish() : start(resends + 1));
+        stream = session
+          ? this.#sendHttp2(session, { ...request, path }, { respond, finish, onRefused })
+          : this.#sendHttp1({ ...request, path }, respond, finish);
+      }).catch(finish);
+    void start(0);
     return {
       response: promise,
       cancel: (reason) => {
@@ -123,7 +128,8 @@ export class Transport {
       settings: { enablePush: false, initialWindowSize: WINDOW_BYTES },
       maxSessionMemory: 256,
     });
-    const session = { client, socket, streams: 0 };
+    const session: Session = { client, socket, streams: 0 };
+    client.on('goaway', (_code, lastStreamId) => Object.assign(session, { lastStreamId }));
     client.on('error', () => {});
     client.once('connect', () => client.destroyed || client.setLocalWindowSize(8 * WINDOW_BYTES));
     client.once('close', () => this.#sessions.delete(session));
@@ -144,18 +150,22 @@ export class Transport {
   #sendHttp2(
     session: Session,
     { method, path, headers, body }: HttpRequest,
-    respond: (response: HttpResponse) => void,
-    finish: (error?: Error) => void,
+    { respond, finish, onRefused }: Callbacks,
   ): Abortable {
     const stream = session.client.request({ ':method': method, ':path': path, ...headers }, { endStream: !body });
     if (session.streams++ === 0) session.client.ref();
     stream.once('response', (received) =>
       respond({ status: received[':status'] ?? 0, headers: received, body: stream }),
     );
-    stream.on('error', finish);
+    // A server sends GOAWAY to spread its load. It has not looked at the streams past its last, so even a write can go again.
+    const isRefused = (): boolean =>
+      stream.rstCode === http2.constants.NGHTTP2_REFUSED_STREAM ||
+      (session.lastStreamId !== undefined && (stream.id ?? Number.POSITIVE_INFINITY) > session.lastStreamId);
+    stream.on('error', (error) => isRefused() || finish(error));
     stream.once('close', () => {
       if (--session.streams === 0) session.client.unref();
-      finish();
+      if (isRefused()) onRefused();
+      else finish();
     });
     if (body) stream.end(body);
     return stream;

@@ -1,5 +1,5 @@
 import { MARK_KEYS } from '../api/marks.ts';
-import { LAST_APPLIED_ANNOTATION } from '../api/names.ts';
+import { LAST_APPLIED_ANNOTATION, SECRET_SOURCE_LABEL, TOKEN_ANNOTATION } from '../api/names.ts';
 import { CLAIM_PREFIX } from '../api/namespace-policy.ts';
 import { describeRef, groupKind, type KubeObject, type Labels, refOf } from '../api/object.ts';
 import { InputError } from '../support/errors.ts';
@@ -11,6 +11,8 @@ const TRACKING =
 
 const HUB_KEYS = new Set([
   ...MARK_KEYS,
+  SECRET_SOURCE_LABEL,
+  TOKEN_ANNOTATION,
   LAST_APPLIED_ANNOTATION,
   'app.kubernetes.io/instance',
   'deployment.kubernetes.io/revision',

@@ -1,11 +1,13 @@
 import type { SQSBatchResponse, SQSEvent, SQSRecord } from 'aws-lambda';
 import { decodeMessage, type Message, mergeMessages, messageId } from '../api/message.ts';
 import type { Outcome, Problem } from '../api/outcome.ts';
+import type { Notifier } from '../notifications/notifier.ts';
 import { within } from '../support/async.ts';
 import { messageOf } from '../support/errors.ts';
 import { sameJson } from '../support/json.ts';
 import { type Logger, type MetricName, type Metrics, withFields } from '../support/telemetry.ts';
 import { applyEffects } from './effects.ts';
+import { MAX_RECEIVES } from './limits.ts';
 import type { Queue } from './queue.ts';
 
 /** These are short, because a message that waits for redelivery blocks later messages for its key. */
@@ -22,6 +24,7 @@ export type ConsumerOptions = Readonly<{
   queue: Queue;
   log: Logger;
   metrics: Metrics;
+  notifier?: Notifier;
   firstWaitSeconds: number;
   /** Epoch milliseconds by which every key must have ended. */
   deadline: number;
@@ -63,6 +66,30 @@ export async function consumeBatch(event: SQSEvent, options: ConsumerOptions): P
   return batchResponse([...failed, ...unfinished.flat()]);
 }
 
+/** The keys of one policy that stall for one reason are announced together. */
+function announceDeadLetter(
+  { controller, key }: Message,
+  outcome: Outcome,
+  receives: number,
+  { notifier }: ConsumerOptions,
+): void {
+  const causes = outcome.filter(
+    ({ kind, known }) => (kind === 'stalled' && !known) || (kind === 'error' && receives === MAX_RECEIVES),
+  );
+  const [cause] = causes;
+  if (!cause) return;
+  const targets = [...new Set(causes.flatMap(({ target }) => target ?? []))];
+  const message = `${controller} ${key} is in the dead-letter queue; see "kubeferry dlq list"`;
+  const notification = {
+    type: 'DeadLetter',
+    subject: `${controller}/${key}`,
+    reason: cause.reason,
+    message,
+    targets,
+  } as const;
+  notifier?.notify(notification, `${controller} ${key.split('/')[0]} ${cause.reason}`);
+}
+
 /** Returns the records to deliver again. */
 async function consumeKey(group: readonly Received[], options: ConsumerOptions): Promise<SQSRecord[]> {
   const { queue, metrics, firstWaitSeconds, deadline } = options;
@@ -78,6 +105,7 @@ async function consumeKey(group: readonly Received[], options: ConsumerOptions):
     for (const [kind, problems] of Map.groupBy(outcome, (problem) => problem.kind))
       metrics.record(METRICS[kind], problems.length, message.controller);
     await applyEffects(message, outcome, { queue, firstWaitSeconds, redelivered: receives > 1 });
+    announceDeadLetter(message, outcome, receives, options);
     const error = outcome.find(({ kind }) => kind === 'error');
     if (!error) return [];
     log.warn('will retry', { reason: error.reason, error: error.message, receives });

@@ -4,6 +4,7 @@ import { TARGET, type Target } from '../api/target.ts';
 import type { Fleet } from '../fleet/fleet.ts';
 import { ensureInstallation, type Installation } from '../fleet/installation.ts';
 import type { Cluster } from '../kube/cluster.ts';
+import type { Notifier } from '../notifications/notifier.ts';
 import type { Queue } from '../queue/queue.ts';
 import { cached, coalesced } from '../support/async.ts';
 import type { Logger, Metrics } from '../support/telemetry.ts';
@@ -18,6 +19,10 @@ export type Services = Readonly<{
   queue: Queue;
   hooks: Hooks;
   programs: Programs;
+  /** Unset: nobody is told of changes of state. */
+  notifier?: Notifier;
+  /** The name or ARN of the secret that holds the hub's kubeconfig, if one does. */
+  hubSecret?: string;
   log: Logger;
   metrics: Metrics;
 }>;

@@ -14,6 +14,7 @@ import { ProblemError, stalled, waiting } from '../api/outcome.ts';
 import type { Target } from '../api/target.ts';
 import type { Cluster } from '../kube/cluster.ts';
 import { getOptional } from '../kube/optional.ts';
+import { awsClientSettings } from '../support/aws.ts';
 import { parseExact, valueAt } from '../support/json.ts';
 import { listSome, truncate } from '../support/text.ts';
 
@@ -68,8 +69,12 @@ export class Hooks {
     }
     const { InvokeCommand, LambdaClient } = await import('@aws-sdk/client-lambda');
     // The queue does the retrying, so that one key never has two calls under way.
-    this.#client ??= new LambdaClient({ ...this.#options.client, maxAttempts: 1 });
     const seconds = this.#options.timeoutSeconds ?? HOOK_TIMEOUT_SECONDS;
+    this.#client ??= new LambdaClient({
+      ...awsClientSettings({}, 2 * seconds * 1000),
+      ...this.#options.client,
+      maxAttempts: 1,
+    });
     const abortSignal = AbortSignal.timeout(seconds * 1000);
     try {
       return await this.#client.send(new InvokeCommand({ FunctionName, Payload: payload }), { abortSignal });

@@ -7,6 +7,7 @@ import { failedWith, KubeError } from '../kube/errors.ts';
 import { recordEvent } from '../kube/events.ts';
 import { problemOf } from '../kube/problem.ts';
 import { setFinalizer, writeStatus } from '../kube/updates.ts';
+import { changeOfState } from '../notifications/notification.ts';
 import type { Context } from './context.ts';
 import type { Reconcile } from './controller.ts';
 import { type CommonStatus, type ReconcileResult, reportOf } from './resource-status.ts';
@@ -83,7 +84,11 @@ export function resourceReconciler<Spec, Status extends CommonStatus>(
       context.log.warn(warning.message, { reason: warning.reason });
       await recordEvent(hub, object, warning, context.log);
     }
-    await writeStatus(hub, object, status, lifeCycle.sharedStatusField);
+    const { announced, notification } = context.notifier
+      ? changeOfState(object, { ...(status as object), announced: object.status?.announced })
+      : {};
+    await writeStatus(hub, object, { ...status, announced }, lifeCycle.sharedStatusField);
+    if (notification) context.notifier?.notify(notification);
     return [...problems, ...((await result.afterStatus?.()) ?? [])];
   };
 }

@@ -5,6 +5,7 @@ import type { Condition } from '../api/schema.ts';
 
 export type CommonStatus = {
   observedGeneration?: number;
+  announced?: string;
   conditions?: Condition[];
   problems?: readonly Readonly<{ reason: string }>[];
 };

@@ -1,3 +1,5 @@
+import { CONNECT_OPTIONS } from './network.ts';
+
 /** What is left out comes from the SDK's own settings, such as AWS_REGION and AWS_ENDPOINT_URL. */
 export type AwsClientSettings = Readonly<{
   region?: string;
@@ -5,15 +7,12 @@ export type AwsClientSettings = Readonly<{
   credentials?: Readonly<{ accessKeyId: string; secretAccessKey: string; sessionToken?: string }>;
 }>;
 
-type Timeouts = Readonly<{ connectionTimeout: number; requestTimeout: number; throwOnRequestTimeout: true }>;
-
-/** The SDK has no time-outs of its own, so a connection that was dropped in silence would hang a call for good. */
-export function awsClientSettings(
-  settings: AwsClientSettings = {},
-  timeoutMs = 10_000,
-): AwsClientSettings & { requestHandler: Timeouts } {
-  return {
-    ...settings,
-    requestHandler: { connectionTimeout: 5_000, requestTimeout: timeoutMs, throwOnRequestTimeout: true },
-  };
+/**
+ * The SDK has no time-outs of its own, so a connection that was dropped in silence would hang a call for good. A client
+ * that is seldom used keeps no socket: each takes a file descriptor, and Lambda drops those that are idle.
+ */
+export function awsClientSettings(settings: AwsClientSettings = {}, timeoutMs = 10_000, { keepAlive = false } = {}) {
+  const agent = { keepAlive, ...CONNECT_OPTIONS };
+  const timeouts = { connectionTimeout: 5_000, requestTimeout: timeoutMs, throwOnRequestTimeout: true };
+  return { ...settings, requestHandler: { ...timeouts, httpAgent: agent, httpsAgent: agent } };
 }

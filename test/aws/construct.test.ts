@@ -9,6 +9,8 @@ import { bundle } from '../../infra/aws/bundle.ts';
 import { Kubeferry } from '../../infra/aws/index.ts';
 import { createStack } from '../../infra/aws/stack.ts';
 import { createTempDirectory } from '../../infra/local/temp-directory.ts';
+import { decodeMessage } from '../../shared/api/message.ts';
+import { hasPreviousRelease, PreviousRelease } from '../support/previous-release.ts';
 import { attempt, output, ROOT } from './support/command.ts';
 import { samBin } from './support/tools.ts';
 
@@ -26,8 +28,13 @@ const CONFIGURATIONS = {
     alarmTopicArn: 'arn:aws:sns:us-east-1:111111111111:alarms',
     maxConcurrency: '25',
     logRetention: '7',
+    secretNames: 'prod/db,team/*',
+    parameterNames: '/prod/app/',
+    ecrRepositories: 'app',
+    notificationTopicArn: 'arn:aws:sns:us-east-1:111111111111:news',
   },
   pod: { hubCluster: 'hub', watcher: 'deployment', eksDiscovery: 'true' },
+  namedRegion: { hubCluster: 'hub', hubRegion: 'us-east-1', watcher: 'deployment', notifications: 'false' },
   foreignHub: { hubCluster: 'hub', hubRegion: 'eu-west-1', hubRoleArn: 'arn:aws:iam::222222222222:role/hub' },
 };
 
@@ -91,7 +98,6 @@ describe('the stack', () => {
   test('lets the watcher do no more than its job', () => {
     expect(allowedActions(templateOf('default'), 'WatcherRole').sort()).toEqual([
       'lambda:InvokeFunction',
-      'secretsmanager:DescribeSecret',
       'secretsmanager:GetSecretValue',
       'sqs:GetQueueAttributes',
       'sqs:SendMessage',
@@ -105,6 +111,82 @@ describe('the stack', () => {
     templateOf('eks').resourcePropertiesCountIs('AWS::EKS::AccessEntry', { KubernetesGroups: ['kubeferry'] }, 2);
     templateOf('foreignHub').resourceCountIs('AWS::EKS::AccessEntry', 0);
     expect(allowedActions(templateOf('foreignHub'), 'ReconcilerRole')).toContain('sts:AssumeRole');
+  });
+
+  test('makes them too if hubRegion turns out to be the region that is deployed to', () => {
+    const { Resources, Conditions } = templateOf('namedRegion').toJSON();
+    const forHub = Object.values(Resources).filter(({ Type }) => Type.startsWith('AWS::EKS::'));
+    expect(forHub.map(({ Condition }) => Conditions[Condition])).toEqual(
+      Array(2).fill({ 'Fn::Equals': ['us-east-1', { Ref: 'AWS::Region' }] }),
+    );
+  });
+
+  test('names the security group that it makes', () => {
+    expect(JSON.stringify(templateOf('eks').findOutputs('SecurityGroupIds'))).toContain('PipelineSecurityGroup');
+  });
+
+  test('sees a timer that keeps failing, which SQS leaves out of the age of a queue', () => {
+    const alarm = Object.entries(templateOf('default').findResources('AWS::CloudWatch::Alarm')).find(([id]) =>
+      id.includes('OldTimers'),
+    );
+    expect(alarm[1].Properties.Metrics.flatMap(({ MetricStat }) => MetricStat?.Metric.MetricName ?? [])).toEqual([
+      'ApproximateAgeOfOldestMessage',
+      'NumberOfMessagesReceived',
+      'NumberOfMessagesDeleted',
+    ]);
+  });
+
+  test('grants only the secrets that it is given, and turns their events into messages', () => {
+    const policies = JSON.stringify(templateOf('eks').findResources('AWS::IAM::Policy'));
+    for (const ending of [
+      ':secret:prod/db-??????"',
+      ':secret:team/*"',
+      ':parameter/prod/app"',
+      ':parameter/prod/app/*"',
+      ':repository/app"',
+    ])
+      expect(policies).toContain(ending);
+    expect(
+      allowedActions(templateOf('pod'), 'ReconcilerRole').filter((action) => /^(ssm|ecr|secrets)/.test(action)),
+    ).toEqual([]);
+    const rules = Object.values(templateOf('eks').findResources('AWS::Events::Rule')).map(
+      ({ Properties }) => Properties,
+    );
+    const [{ InputTransformer }] = rules.find(({ EventPattern }) => EventPattern?.source.includes('aws.ssm')).Targets;
+    const [[name, path]] = Object.entries(InputTransformer.InputPathsMap);
+    expect(path).toBe('$.detail.name');
+    expect(decodeMessage(InputTransformer.InputTemplate.replace(`<${name}>`, '"prod/db"'))).toEqual({
+      controller: 'aws-change',
+      key: 'prod/db',
+    });
+    expect(rules.find(({ EventPattern }) => EventPattern?.source.includes('kubeferry')).Targets).toMatchObject([
+      { Arn: CONFIGURATIONS.eks.notificationTopicArn },
+    ]);
+  });
+
+  test.skipIf(!hasPreviousRelease)('replaces nothing when it updates a stack of the previous release', async () => {
+    await using previous = new PreviousRelease();
+    const { context } = JSON.parse(readFileSync(join(previous.root, 'cdk.json'), 'utf8'));
+    const {
+      secretNames: _a,
+      parameterNames: _b,
+      ecrRepositories: _c,
+      notificationTopicArn: _d,
+      ...settings
+    } = CONFIGURATIONS.eks;
+    const CDK_CONTEXT_JSON = JSON.stringify({ ...context, ...settings, 'aws:cdk:bundling-stacks': [] });
+    await output('node', ['infra/aws/app.js'], {
+      cwd: previous.root,
+      env: { CDK_CONTEXT_JSON, CDK_OUTDIR: join(temp.path, 'previous') },
+    });
+    const before = JSON.parse(readFileSync(join(temp.path, 'previous', 'Kubeferry.template.json'), 'utf8')).Resources;
+    const after = templateOf('eks').toJSON().Resources;
+    // These types have no name of their own here, so only a new logical id would replace them.
+    const updatedInPlace = /^AWS::(Lambda::Function|IAM::Policy|CloudWatch::|SQS::QueuePolicy)/;
+    const lasting = ({ Type, Properties }) => (updatedInPlace.test(Type) ? { Type } : { Type, Properties });
+    for (const [id, resource] of Object.entries(before))
+      expect(after[id] && lasting(after[id]), id).toEqual(lasting(resource));
+    expect(Object.values(before).filter(({ Type }) => Type === 'AWS::SQS::Queue')).toHaveLength(3);
   });
 
   test('lets the reconciler list EKS clusters only with eksDiscovery', () => {
@@ -205,6 +287,8 @@ test("the reconciler's start loads no module that it may not need", () => {
   const sourcesOf = (paths: Iterable<string>) => [...paths].flatMap((path) => Object.keys(outputs[path]?.inputs ?? {}));
   const atStart = sourcesOf(loaded);
   expect(atStart.some((source) => source.includes('client-sqs'))).toBe(true);
-  expect(atStart.filter((source) => /client-(eks|sts|lambda|secrets-manager|cloudwatch)/.test(source))).toEqual([]);
+  expect(
+    atStart.filter((source) => /client-(eks|sts|ssm|ecr|eventbridge|lambda|secrets-manager|cloudwatch)/.test(source)),
+  ).toEqual([]);
   expect(sourcesOf(Object.keys(outputs)).filter((source) => source.includes('@kubernetes/client-node'))).toEqual([]);
 });

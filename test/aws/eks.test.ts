@@ -5,7 +5,8 @@ import { createEksResolver } from '../../shared/fleet/eks.ts';
 import { signEksToken } from '../../shared/fleet/eks-token.ts';
 import { Cluster } from '../../shared/kube/cluster.ts';
 import { problemOf } from '../../shared/kube/problem.ts';
-import { botocoreToken, readToken, startEks } from './support/eks.ts';
+import { eventually } from '../support/eventually.ts';
+import { botocoreToken, OPT_IN_REGION, readToken, startEks } from './support/eks.ts';
 import { CREDENTIALS } from './support/emulators.ts';
 
 const ROLE = 'arn:aws:iam::222222222222:role/kubeferry-target';
@@ -123,4 +124,25 @@ test.each([
   [{ name: 'far', region: 'eu-west-1' }, 'EksClusterNotFound', /EKS cluster far in eu-west-1 .*give roleArn/],
 ])('%j fails with a reason and a fix', async (cluster, reason, message) => {
   await expect(resolve(cluster)).rejects.toMatchObject({ reason, message: expect.stringMatching(message) });
+});
+
+test('a role is assumed once, in our own region, even for a cluster in one that our account has not enabled', async () => {
+  eks.assumable.add(ROLE);
+  eks.register(
+    { url: 'https://127.0.0.1:1', ca: 'CA' },
+    { name: 'south', account: '222222222222', region: OPT_IN_REGION },
+  );
+  const resolver = createEksResolver({ endpoint: eks.endpoint, credentials: CREDENTIALS });
+  const sessionFor = async (cluster) =>
+    readToken((await (await resolver(cluster)).headers()).authorization.replace('Bearer ', '')).query[
+      'X-Amz-Security-Token'
+    ];
+  expect(await sessionFor({ name: 'south', region: OPT_IN_REGION, roleArn: ROLE })).toBe(await sessionFor(FAR));
+});
+
+test('many clusters leave no connection to AWS open', async () => {
+  eks.assumable.add(ROLE);
+  const resolver = createEksResolver({ endpoint: eks.endpoint, credentials: CREDENTIALS });
+  await Promise.all(Array.from({ length: 50 }, () => resolver(FAR)));
+  await eventually(async () => expect(await eks.connections()).toBeLessThan(3));
 });

@@ -30,6 +30,7 @@ export type Options = Readonly<{
   largeObjects: number;
   deliverLarge: boolean;
   fleet: number[];
+  eks: boolean;
   pods: number;
   profile?: string;
   out?: string;
@@ -61,6 +62,7 @@ export function parseOptions(): Options {
     .option('--large-objects <count>', 'Secrets of 50 KiB for "memory"', checked(count), 10_000)
     .option('--deliver-large', 'copy those to a target too, which takes minutes', false)
     .option('--fleet <sizes>', 'sizes of the simulated fleet', listOf(count), [10, 100, 500])
+    .option('--eks', 'register the simulated fleet as EKS clusters, behind a stand-in that throttles', false)
     .option('--pods <count>', 'the larger burst of "virtual"', checked(count), 500)
     .option('--profile <directory>', 'write CPU profiles of kubeferry in "distant" and "near"')
     .option('--out <file>', 'keep every run as JSON, rewritten after each measure')

@@ -5,6 +5,7 @@ import http from 'node:http';
 import https from 'node:https';
 import { connect } from 'node:net';
 import { join } from 'node:path';
+import pLimit from 'p-limit';
 import { expect, onTestFinished, test } from 'vitest';
 import { endpointOf, loadKubeconfig } from '../../cli/support/kubeconfig.ts';
 import { addTarget } from '../../infra/kubernetes/targets.ts';
@@ -135,4 +136,23 @@ test("an exec plugin's client certificate is renewed once it is no longer accept
   await expect(clusterIdOf(cluster)).rejects.toThrow();
   await world.file('credential.json', renewed.credential);
   await eventually(() => clusterIdOf(cluster));
+});
+
+test('requests that a GOAWAY refuses are sent again, and each write happens once', async () => {
+  const server = await world.pool.add('goaway', { apiServerArgs: ['--goaway-chance=0.02'] });
+  const cluster = new Cluster(endpointFromKubeconfig(server.kubeconfig, 'goaway'), 'goaway');
+  onTestFinished(() => cluster.close());
+  const connections = new Set();
+  for (let round = 0; round < 40; round++) {
+    const create = (_, index) =>
+      cluster.create({
+        apiVersion: 'v1',
+        kind: 'ConfigMap',
+        metadata: { namespace: 'default', name: `c-${round}-${index}` },
+      });
+    await pLimit(8).map(Array(20).fill(0), create);
+    connections.add(cluster.connection.identity);
+  }
+  expect(connections.size).toBeGreaterThan(2);
+  expect(await cluster.list({ apiVersion: 'v1', kind: 'ConfigMap', namespace: 'default' })).toHaveLength(800);
 });

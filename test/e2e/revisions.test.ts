@@ -3,3 +3,4 @@ import './revisions/stages.ts';
 import './revisions/rollback.ts';
 import './revisions/automatic-rollback.ts';
 import './revisions/storage.ts';
+import './revisions/notifications.ts';

@@ -53,9 +53,10 @@ test(`every story survives ${SEEDS_PER_STORY} seeds`, async () => {
 }, 600_000);
 
 test('every kind of policy has a story', () => {
+  // A SecretSource writes one object and needs moto, so test/aws covers it.
   const kinds = definitions()
     .map(({ kind }) => kind)
-    .filter((kind) => !['Target', 'Delivery'].includes(kind));
+    .filter((kind) => !['Target', 'Delivery', 'SecretSource'].includes(kind));
   expect(new Set(stories.map(({ kind }) => kind))).toEqual(new Set(kinds));
 });
 

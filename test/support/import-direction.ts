@@ -10,6 +10,7 @@ const SHARED_LAYERS = [
   ['runtime'],
   ['watch'],
   ['fleet', 'queue'],
+  ['aws', 'notifications'],
   ['kube'],
   ['manifests'],
   ['api'],

@@ -1,10 +1,16 @@
-import { DescribeClusterCommand, type Cluster as EksCluster, ListClustersCommand } from '@aws-sdk/client-eks';
+import {
+  DescribeClusterCommand,
+  EKSClient,
+  type Cluster as EksCluster,
+  ListClustersCommand,
+} from '@aws-sdk/client-eks';
 import pLimit from 'p-limit';
 import { GROUP } from '../../api/names.ts';
 import type { Problem } from '../../api/outcome.ts';
 import { labelKey, labelValue } from '../../api/selector.ts';
 import type { TargetSourceSpec } from '../../api/target-source.ts';
-import { eksClients, explained } from '../../fleet/eks-access.ts';
+import { explained } from '../../aws/errors.ts';
+import { AwsIdentity } from '../../aws/identity.ts';
 import { problemOf } from '../../kube/problem.ts';
 import { combined, type Found, type Listing } from './found.ts';
 
@@ -28,7 +34,7 @@ function foundIn({ region, roleArn }: AccountRegion, { name = '', arn = '', stat
 }
 
 async function listLocation(location: AccountRegion, { tags }: Search, abortSignal: AbortSignal): Promise<Listing> {
-  const { client, sts } = eksClients(location, {});
+  const client = new EKSClient(new AwsIdentity().clientSettings(location));
   const found: Found[] = [];
   const failures: Problem[] = [];
   const failed = (step: string, action: string, error: unknown): void => {
@@ -57,9 +63,6 @@ async function listLocation(location: AccountRegion, { tags }: Search, abortSign
     } while (nextToken);
   } catch (error) {
     failed('list EKS clusters', 'eks:ListClusters', error);
-  } finally {
-    client.destroy();
-    sts.destroy();
   }
   return { found, failures: failures.toSorted((a, b) => a.message.localeCompare(b.message)) };
 }

@@ -36,7 +36,7 @@ export async function probe(target: Target, context: Context): Promise<Probe> {
   if (notReady)
     return { ready: { ok: false, reason: CLUSTER_NOT_READY, message: notReady, suspended: true }, found: {} };
   try {
-    const { cluster, credentialsVersion } = await context.fleet.current(target);
+    const { cluster, credentialsVersion, eks } = await context.fleet.current(target);
     const [clusterId, version, hubId, targets] = await Promise.all([
       clusterIdOf(cluster),
       cluster.version(),
@@ -53,7 +53,7 @@ export async function probe(target: Target, context: Context): Promise<Probe> {
     const sameClusterAs = twins.length > 0 ? twins : undefined;
     return {
       ready: { ok: true, reason: 'Reachable', message: notes.join('; ') },
-      found: { clusterId, version, credentialsVersion, isHub: isHub || undefined, sameClusterAs },
+      found: { clusterId, version, credentialsVersion, eks, isHub: isHub || undefined, sameClusterAs },
     };
   } catch (error) {
     // A failure of the hub, or a target that is merely busy, says nothing about whether it is ready.

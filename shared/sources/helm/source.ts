@@ -2,6 +2,7 @@ import { hash } from 'node:crypto';
 import type { ChartSource } from '../../api/chart.ts';
 import { isKeptByDefault, keeps } from '../../api/keep.ts';
 import { joinKey } from '../../api/message.ts';
+import { GROUP } from '../../api/names.ts';
 import { asConfidential, type KubeObject, type ObjectRef } from '../../api/object.ts';
 import { choosesTarget } from '../../api/target.ts';
 import { shortHash } from '../../support/hash.ts';
@@ -111,7 +112,7 @@ async function objectsToDeliver({ options, history, content, isStopped }: Releas
   // Helm never deletes what came from crds/.
   const crds = (await readOutput(content.crds, 'crds/ of the chart')).map((crd) => ({
     ...crd,
-    metadata: { ...crd.metadata, annotations: { 'helm.sh/resource-policy': 'keep', ...crd.metadata.annotations } },
+    metadata: { ...crd.metadata, annotations: { [`${GROUP}/keep`]: 'true', ...crd.metadata.annotations } },
   }));
   return [...crds, ...(current ? await objectsOf(current.record) : [])];
 }

@@ -13,6 +13,8 @@ type Identity = Keys & { arn: string; expiresAt: number };
 type Registered = { account: string; region: string; group: string; tags: object; cluster: LocalCluster };
 
 const OWN_ACCOUNT = '111111111111';
+/** The pipeline's account has not enabled this region. */
+export const OPT_IN_REGION = 'eu-south-1';
 const TOKEN_PREFIX = 'k8s-aws-v1.';
 
 /** Presigning is local, so botocore is let choose STS's real host. */
@@ -39,6 +41,7 @@ export async function startEks(directory: string) {
   ]);
   const clusters = new Map<string, Registered>();
   const assumable = new Set<string>();
+  const state = { throttles: false, describes: 0, authenticationMode: 'API' };
   const signed = new Map<string, Promise<string>>();
   const accountOf = (identity?: Identity) => identity?.arn.split(':')[4];
 
@@ -49,8 +52,12 @@ export async function startEks(directory: string) {
     return session;
   }
 
-  function assumeRole(arn: string): Reply {
+  function assumeRole(arn: string, authorization = ''): Reply {
     const headers = { 'content-type': 'text/xml' };
+    if (authorization.includes(`/${OPT_IN_REGION}/`)) {
+      const error = '<Code>InvalidClientTokenId</Code><Message>The security token is invalid</Message>';
+      return { status: 403, headers, body: `<ErrorResponse><Error>${error}</Error></ErrorResponse>` };
+    }
     if (!assumable.has(arn)) {
       const error = '<Code>AccessDenied</Code><Message>not authorized to perform: sts:AssumeRole</Message>';
       return { status: 403, headers, body: `<ErrorResponse><Error>${error}</Error></ErrorResponse>` };
@@ -70,13 +77,24 @@ export async function startEks(directory: string) {
   }
 
   function describeCluster(name: string, found: Registered | undefined): Reply {
+    state.describes++;
+    if (state.throttles)
+      return {
+        status: 429,
+        headers: { 'x-amzn-errortype': 'TooManyRequestsException' },
+        body: { message: 'Rate exceeded' },
+      };
     if (!found) {
       const headers = { 'x-amzn-errortype': 'ResourceNotFoundException' };
       return { status: 404, headers, body: { message: `No cluster found for name: ${name}.` } };
     }
     const certificateAuthority = { data: Buffer.from(found.cluster.ca).toString('base64') };
     const arn = `arn:aws:eks:${found.region}:${found.account}:cluster/${name}`;
-    const access = { endpoint: found.cluster.url, certificateAuthority };
+    const access = {
+      endpoint: found.cluster.url,
+      certificateAuthority,
+      accessConfig: { authenticationMode: state.authenticationMode },
+    };
     return { body: { cluster: { name, arn, status: 'ACTIVE', tags: found.tags, ...access } } };
   }
 
@@ -99,7 +117,8 @@ export async function startEks(directory: string) {
     const visible = visibleTo(headers.authorization);
     if (route === 'clusters')
       return name ? describeCluster(name, visible.get(name)) : { body: { clusters: [...visible.keys()] } };
-    if (route !== 'authenticate') return assumeRole(new URLSearchParams(body).get('RoleArn') ?? '');
+    if (route !== 'authenticate')
+      return assumeRole(new URLSearchParams(body).get('RoleArn') ?? '', headers.authorization);
     const review = JSON.parse(body);
     const user = await authenticate(name, review.spec.token);
     return { body: { ...review, status: { authenticated: Boolean(user), user } } };
@@ -108,8 +127,10 @@ export async function startEks(directory: string) {
   return {
     endpoint: server.url,
     stop: server.stop,
+    connections: server.connections,
     /** The roles that may be assumed. */
     assumable,
+    state,
     sessionFor,
     /** Flags that make an API server ask this authenticator about tokens for the cluster `name`. */
     apiServerArgs(name: string) {

@@ -2,6 +2,7 @@ import { once } from 'node:events';
 import { createServer, type IncomingMessage } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { text } from 'node:stream/consumers';
+import { promisify } from 'node:util';
 
 export type Reply = { status?: number; headers?: Record<string, string>; body?: unknown };
 
@@ -18,5 +19,10 @@ export async function serve(answer: (request: IncomingMessage, body: string) => 
   });
   await once(server.listen(0, '127.0.0.1'), 'listening');
   const host = `127.0.0.1:${(server.address() as AddressInfo).port}`;
-  return { host, url: `http://${host}`, stop: () => server.close().closeAllConnections() };
+  return {
+    host,
+    url: `http://${host}`,
+    connections: promisify(server.getConnections.bind(server)),
+    stop: () => server.close().closeAllConnections(),
+  };
 }

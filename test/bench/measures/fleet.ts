@@ -3,6 +3,7 @@ import { addTarget } from '../../../infra/kubernetes/targets.ts';
 import { DELIVERIES } from '../../../shared/delivery/inventory/deliveries.ts';
 import { until } from '../../../shared/support/async.ts';
 import { deploy } from '../deployment.ts';
+import { startThrottlingEks } from '../eks.ts';
 import type { Lab, Member } from '../lab.ts';
 import { cpuOf, requestsTo, since } from '../meter.ts';
 import { observe } from '../observer.ts';
@@ -17,20 +18,30 @@ const NAME = 'shared';
 /** Each simulated cluster keeps its copies in a namespace of this name. */
 const nameOf = (index: number) => `bench-${index}`;
 
-async function addSimulated(lab: Lab, simulator: Program, backend: Member, name: string, roundTripMs: number) {
+async function addSimulated(lab: Lab, simulator: Program, backend: Member, name: string, { roundTripMs, eks }) {
   const { url, ca, tls, api } = backend;
   await api.create({ apiVersion: 'v1', kind: 'Namespace', metadata: { name } });
-  const port = await lab.proxy.ask('open', await simulator.ask('add', { url, ca, tls }, name), roundTripMs);
+  const port = await lab.proxy.ask(
+    'open',
+    await simulator.ask('add', { url, ca, tls, ...(await api.connection.endpoint.headers()) }, name),
+    roundTripMs,
+  );
+  eks?.clusters.set(name, { endpoint: `https://127.0.0.1:${port}`, ca });
+  if (eks) return lab.declare('Target', name, { eks: { name, region: 'us-east-1' } });
   await addTarget(lab.hub.api, { name, kubeconfig: backend.kubeconfigFor({ url: `https://127.0.0.1:${port}` }) });
 }
 
 /** One Secret, on a simulated fleet that grows to each size in turn, served by the deployed bundles. */
-export async function measureFleet(lab: Lab, { fleet: sizes, runs, roundTripMs, targets, progress }: Options) {
+export async function measureFleet(
+  lab: Lab,
+  { fleet: sizes, runs, roundTripMs, targets, progress, eks: onEks }: Options,
+) {
   const backends = await lab.targets(Math.min(REAL_SERVERS, targets));
   const backendOf = (index: number) => backends[index % backends.length];
   const logPath = lab.path('simulator.log');
   await using simulator = launch([process.execPath, programPath('fleet-simulator.ts')], { logPath });
-  await using deployment = await deploy(lab);
+  using eks = await startThrottlingEks();
+  await using deployment = await deploy(lab, { AWS_ENDPOINT_URL_EKS: eks.url });
   using observer = await observe(
     backends.map(({ api }) => api),
     { ...SECRETS, namespace: undefined },
@@ -72,7 +83,7 @@ export async function measureFleet(lab: Lab, { fleet: sizes, runs, roundTripMs, 
     const [from, start] = [size, performance.now()];
     size = sizes[stage];
     await pLimit(8).map(indexes().slice(from), (index) =>
-      addSimulated(lab, simulator, backendOf(index), nameOf(index), roundTripMs),
+      addSimulated(lab, simulator, backendOf(index), nameOf(index), { roundTripMs, eks: onEks ? eks : undefined }),
     );
     await lab.ready('Sync', 'bench', ({ synced }) => synced === size);
     await until('a drift watch on every target', async () => (await simulator.ask('openWatches')) === size);
@@ -82,6 +93,7 @@ export async function measureFleet(lab: Lab, { fleet: sizes, runs, roundTripMs, 
     await deployment.dropTimers();
     await deployment.settle();
 
+    const joining = { ...eks.calls };
     const edits = await repeat(runs, async () => {
       await deployment.retireReconcilers();
       return { cold: await edit(), warm: await edit() };
@@ -94,6 +106,13 @@ export async function measureFleet(lab: Lab, { fleet: sizes, runs, roundTripMs, 
     return {
       targets: size,
       joinMs,
+      describeCalls: {
+        joining,
+        later: eks.calls.answered + eks.calls.throttled - joining.answered - joining.throttled,
+      },
+      targetWarnings: (
+        await lab.hub.api.list({ apiVersion: 'v1', kind: 'Event', fieldSelector: 'involvedObject.kind=Target' })
+      ).length,
       edits,
       repairMs,
       deliveryBytes: JSON.stringify(delivery).length,

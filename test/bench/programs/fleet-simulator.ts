@@ -1,5 +1,5 @@
 // Makes a namespace of a real API server look like a whole cluster, behind a TLS endpoint of its own. Every request
-// is answered by the real server.
+// is answered by the real server, with its own token in place of the caller's, which may be one for EKS.
 import { once } from 'node:events';
 import { createSecureServer, type IncomingHttpHeaders, type ServerHttp2Stream } from 'node:http2';
 import { createInterface } from 'node:readline';
@@ -8,7 +8,7 @@ import { Transport } from '../../../shared/kube/transport.ts';
 import { NAMESPACE } from '../workload.ts';
 import { answer } from './answer.js';
 
-type Backend = { url: string; ca: string; tls: { cert: string; key: string } };
+type Backend = { url: string; ca: string; authorization: string; tls: { cert: string; key: string } };
 
 /** A cluster's identity is the uid of its kube-system, so that must differ too. */
 const STANDS_FOR = new RegExp(`/namespaces/(${NAMESPACE}|kube-system)\\b`);
@@ -39,11 +39,11 @@ async function relay(transport: Transport, namespace: string, stream: ServerHttp
 
 answer({
   /** Returns the port of a new simulated cluster. */
-  async add({ url, ca, tls }: Backend, namespace: string) {
+  async add({ url, ca, tls, authorization }: Backend, namespace: string) {
     if (!transports.has(url)) transports.set(url, new Transport({ server: url, ca, headers: () => ({}) }));
     const server = createSecureServer({ ...tls, noDelay: true }).on('stream', (stream, headers) => {
       stream.on('error', () => {});
-      relay(transports.get(url), namespace, stream, headers).catch(() => stream.destroy());
+      relay(transports.get(url), namespace, stream, { ...headers, authorization }).catch(() => stream.destroy());
     });
     await once(server.listen(0, '127.0.0.1'), 'listening');
     return server.address().port;

@@ -1,0 +1,33 @@
+import { Stack } from 'aws-cdk-lib';
+import { Rule } from 'aws-cdk-lib/aws-events';
+import { SnsTopic } from 'aws-cdk-lib/aws-events-targets';
+import { PolicyStatement } from 'aws-cdk-lib/aws-iam';
+import type { Construct } from 'constructs';
+import { EVENT_SOURCE } from '../../shared/notifications/receivers.ts';
+import type { BundledFunction } from './function.ts';
+import type { KubeferryProps } from './props.ts';
+
+const BUS = 'default';
+
+export function connectNotifications(
+  scope: Construct,
+  reconciler: BundledFunction,
+  { notifications = true, notificationTopic }: KubeferryProps,
+): void {
+  if (!notifications) return;
+  reconciler.function.addEnvironment('KUBEFERRY_EVENT_BUS', BUS);
+  reconciler.role.addToPolicy(
+    new PolicyStatement({
+      actions: ['events:PutEvents'],
+      resources: [Stack.of(scope).formatArn({ service: 'events', resource: 'event-bus', resourceName: BUS })],
+      conditions: { StringEquals: { 'events:source': EVENT_SOURCE } },
+    }),
+  );
+  if (!notificationTopic) return;
+  new Rule(scope, 'Notifications', {
+    description: "kubeferry: passes this installation's notifications on to a topic",
+    eventPattern: { source: [EVENT_SOURCE], detail: { installation: [scope.node.path] } },
+    // A role works for an imported topic too, whose policy the stack cannot change.
+    targets: [new SnsTopic(notificationTopic, { authorizeUsingRole: true })],
+  });
+}

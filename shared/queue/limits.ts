@@ -1,0 +1,5 @@
+/** SQS moves a message to the dead-letter queue after this many deliveries. */
+export const MAX_RECEIVES = 20;
+
+/** How many reconcilers Lambda runs at once, unless the stack says otherwise. */
+export const DEFAULT_MAX_CONCURRENCY = 10;
