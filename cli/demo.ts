@@ -1,4 +1,5 @@
 import type { Command } from 'commander';
+import { addSamplePolicies } from '../infra/local/sample-fleet.ts';
 import { SAMPLE_TARGETS, startSandbox } from '../infra/local/sandbox.ts';
 import { ensureToolchain } from '../infra/local/setup/toolchain.js';
 import { tourOf } from '../infra/local/tour.ts';
@@ -21,7 +22,9 @@ export function addDemo(program: Command): void {
       'Start real API servers, sync a Secret, break things, watch them mend, and clean up. Needs no Docker and no AWS account.',
     )
     .option('-v, --verbose', "show the pipeline's log too")
-    .action(async (options: { verbose?: boolean }) => {
+    .option('--ui', 'in place of the tour, leave the clusters up with sample policies, and open the web view')
+    .option('--no-open', "with --ui, only print the view's address")
+    .action(async (options: { verbose?: boolean; ui?: boolean; open: boolean }) => {
       const signal = interruption();
       await ensureToolchain();
       print(
@@ -31,6 +34,11 @@ export function addDemo(program: Command): void {
       const log = createLogger({ logLevel: options.verbose ? 'info' : 'error' });
       await using sandbox = await startSandbox({ targets: SAMPLE_TARGETS, log, signal });
       printStep(startedAt, 'A hub and three targets are up: east and west (env=prod), lab (env=dev)');
+      if (options.ui) {
+        await addSamplePolicies(sandbox.hub.api);
+        print(`\nFor kubectl and kubeferry: export KUBECONFIG=${sandbox.hub.kubeconfigPath}`);
+        return await (await import('./ui/command.ts')).showUi(sandbox.hub.api, options, signal);
+      }
       for (const step of tourOf(sandbox)) {
         startedAt = performance.now();
         await Promise.race([step.run(), interrupted(signal)]).catch((error) => {

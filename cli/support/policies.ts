@@ -1,6 +1,6 @@
 import type { KubeObject } from '../../shared/api/object.ts';
 import type { Policy } from '../../shared/api/policy.ts';
-import { parseResource } from '../../shared/api/schema.ts';
+import { type Definition, parseResource } from '../../shared/api/schema.ts';
 import { type AnyPolicyKind, definitions as allDefinitions, policyKinds } from '../../shared/controllers/index.ts';
 import { type KindNames, kindsNotLoaded } from '../../shared/controllers/user/installed.ts';
 import type { Cluster } from '../../shared/kube/cluster.ts';
@@ -8,9 +8,12 @@ import { InputError } from '../../shared/support/errors.ts';
 import { needsController } from './user-kinds.ts';
 
 /** The policy that "NAME" or "KIND/NAME" means. A bare name is a Sync's if there is one. */
-export async function findPolicy(hub: Cluster, argument: string): Promise<KubeObject & Policy> {
+export async function findPolicy(
+  hub: Cluster,
+  argument: string,
+  definitions: readonly Definition[] = policyKinds().map(({ definition }) => definition),
+): Promise<KubeObject & Policy> {
   const [name = '', kindName] = argument.split('/').reverse();
-  const definitions = policyKinds().map(({ definition }) => definition);
   const isNamed = ({ kind, plural }: KindNames): boolean =>
     !kindName || [kind.toLowerCase(), plural].includes(kindName.toLowerCase());
   const named = definitions.filter(isNamed);
@@ -29,4 +32,12 @@ export async function findPolicyWithKind(hub: Cluster, argument: string) {
   const object = await findPolicy(hub, argument);
   const kind = policyKinds().find(({ definition }) => definition.kind === object.kind) as AnyPolicyKind;
   return { kind, policy: parseResource(kind.definition, object) };
+}
+
+/** Every kind that has a Ready condition, apart from Target. Those that deliver copies come first. */
+export function reportingKinds(): Definition[] {
+  const others = allDefinitions().filter(({ kind, status }) => status && kind !== 'Target');
+  return [
+    ...Map.groupBy([...policyKinds().map(({ definition }) => definition), ...others], ({ kind }) => kind).values(),
+  ].map(([first]) => first as Definition);
 }

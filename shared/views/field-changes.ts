@@ -17,7 +17,8 @@ function pathTo(parent: string, key: string, inList: boolean): string {
   return parent ? `${parent}.${key}` : key;
 }
 
-function differences(from: unknown, to: unknown, path: string): FieldChange[] {
+/** Every leaf that differs, with its values. */
+export function differences(from: unknown, to: unknown, path: string): FieldChange[] {
   if (sameJson(from, to)) return [];
   const lists = Array.isArray(from) && Array.isArray(to);
   if (lists || (isObject(from ?? {}) && isObject(to ?? {}))) {

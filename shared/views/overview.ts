@@ -1,4 +1,5 @@
 import { conditionOf, isReady } from '../api/conditions.ts';
+import type { Inventory } from '../api/delivery.ts';
 import type { Labels, ObjectRef } from '../api/object.ts';
 import type { Policy } from '../api/policy.ts';
 import { TARGET, type Target } from '../api/target.ts';
@@ -51,18 +52,18 @@ export async function policyRows(hub: Cluster): Promise<PolicyRow[]> {
   return lists.flatMap((policies) => policies?.map(policyRow) ?? []);
 }
 
+export function copyRowsOf(inventory: Inventory): CopyRow[] {
+  return rowsOf(inventory).map((row) => {
+    const { target, state, reason, message } = row;
+    const object =
+      'kind' in row
+        ? { apiVersion: row.apiVersion, kind: row.kind, namespace: row.namespace, name: row.name }
+        : undefined;
+    const health = 'health' in row ? row.health : undefined;
+    return { target, object, state, reason, message: message ?? health?.message, health: health?.state };
+  });
+}
+
 export async function copyRows(hub: Cluster, policy: string): Promise<CopyRow[]> {
-  const rows: CopyRow[] = [];
-  for await (const { spec } of readDeliveries(hub, policy)) {
-    for (const row of rowsOf(spec)) {
-      const { target, state, reason, message } = row;
-      const object =
-        'kind' in row
-          ? { apiVersion: row.apiVersion, kind: row.kind, namespace: row.namespace, name: row.name }
-          : undefined;
-      const health = 'health' in row ? row.health : undefined;
-      rows.push({ target, object, state, reason, message: message ?? health?.message, health: health?.state });
-    }
-  }
-  return rows;
+  return (await Array.fromAsync(readDeliveries(hub, policy), ({ spec }) => copyRowsOf(spec))).flat();
 }

@@ -8,7 +8,7 @@ const root = join(fileURLToPath(import.meta.url), '..', '..', '..', '..');
 const dist = join(root, 'dist');
 
 /** @param {string} path */
-const isData = (path) => statSync(path).isDirectory() || !/\.[jt]s$/.test(path);
+const isData = (path) => (statSync(path).isDirectory() ? !path.endsWith(join('ui', 'web')) : !/\.[jt]s$/.test(path));
 
 rmSync(dist, { recursive: true, force: true });
 const env = withPath(join(root, 'node_modules', '.bin'));
@@ -20,3 +20,4 @@ for (const folder of ['cli', 'examples', 'functions', 'infra', 'shared']) {
     cpSync(join(root, folder), join(dist, folder), { recursive: true, filter: isData });
   }
 }
+await (await import('../../../cli/ui/assets.js')).writeAssets(join(dist, 'cli', 'ui', 'built'));

@@ -21,13 +21,19 @@ const OFFLINE = ['AWS_EC2_METADATA_DISABLED=true', 'CDK_DISABLE_VERSION_CHECK=tr
  */
 function commandsFor(task, args) {
   /** @type {[string, ...string[]][]} */
-  const lint = [['biome', 'check', ...args], ['tsc'], ['node', 'test/support/import-direction.ts']];
+  const lint = [
+    ['biome', 'check', ...args],
+    ['tsc'],
+    ['tsc', '--project', 'cli/ui/web'],
+    ['node', 'test/support/import-direction.ts'],
+  ];
   if (task === 'lint') return lint;
   if (task === 'quick') return [...commandsFor('lint', []), ['vitest', 'run', 'test/unit', ...args]];
   if (task === 'aws') return [['vitest', 'run', '--config', 'test/aws/vitest.config.ts', ...args]];
   if (task === 'charts') return [['env', 'KUBEFERRY_ALL_CHARTS=1', 'vitest', 'run', 'test/e2e/helm.test.ts', ...args]];
   if (task === 'faults') return [['node', 'test/faults/long.ts', ...args]];
   if (task === 'bench') return [['node', 'test/bench/main.ts', ...args]];
+  if (task === 'screenshot') return [['node', 'test/e2e/ui/screenshot.ts']];
   if (task === 'docs') return [['node', 'scripts/docs.ts']];
   if (task === 'cdk') return [['cdk', ...args]];
   if (task === 'synth') return [['env', ...OFFLINE, 'cdk', 'synth', '--quiet', '--no-lookups', ...args]];

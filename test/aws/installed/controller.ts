@@ -5,6 +5,7 @@ import { join } from 'node:path';
 import { expect } from 'vitest';
 import { ensureQueues } from '../../../infra/local/queues.ts';
 import { sqsClient } from '../../../infra/local/sqs-client.ts';
+import { launchBrowser } from '../../support/browser.ts';
 import { startWorld } from '../../support/world.ts';
 import { output, ROOT } from '../support/command.ts';
 import { startMiniStack } from '../support/emulators.ts';
@@ -28,6 +29,19 @@ import { Kubeferry } from 'kubeferry';
 const app = new App({ outdir: 'teams.out', context: { 'aws:cdk:enable-asset-metadata': true } });
 new Kubeferry(new Stack(app, 'Own'), 'Pipeline', { hubCluster: 'hub', controllers: [${JSON.stringify(file)}] });
 app.synth();`;
+
+async function showsInWebView(program: string, flags: string[], options: object) {
+  const ui = spawn(program, ['ui', '--no-open', ...flags], options);
+  try {
+    const [url] = /http:\S+/.exec(String(await once(ui.stdout, 'data')));
+    await using browser = await launchBrowser();
+    const page = await browser.newPage();
+    await page.goto(url);
+    await page.getByLabel(/Team\/payments on east/).waitFor({ timeout: 120_000 });
+  } finally {
+    ui.kill();
+  }
+}
 
 /** Uses a controller of one's own through the package that is installed in `cwd`, from a folder with no packages. */
 export async function useOwnController(cwd: string, env: object, folder: string) {
@@ -89,6 +103,7 @@ export async function useOwnController(cwd: string, env: object, folder: string)
     await hub.has('Ticket.example.com/one', { status: { length: closed.length } });
     await hub.kubectl(['delete', 'ticket/one', '--timeout=60s']);
     expect(readFileSync(closed, 'utf8')).toBe('closed');
+    await showsInWebView(program, flags, { cwd, env: { ...process.env, ...env, KUBECONFIG: hub.kubeconfigPath } });
   } finally {
     running.kill();
     await ended;

@@ -1,0 +1,184 @@
+// What the browser is sent. A policy's spec is never among it, because it can hold Secret values.
+import { conditionOf } from '../../shared/api/conditions.ts';
+import type { Inventory } from '../../shared/api/delivery.ts';
+import type { KubeObject } from '../../shared/api/object.ts';
+import type { Policy } from '../../shared/api/policy.ts';
+import { choosesTarget, TARGET, type Target } from '../../shared/api/target.ts';
+import { policyKinds } from '../../shared/controllers/index.ts';
+import { DELIVERIES } from '../../shared/delivery/inventory/deliveries.ts';
+import { rowsOf } from '../../shared/delivery/inventory/summary.ts';
+import { policyId } from '../../shared/delivery/policy/kind.ts';
+import type { Cluster } from '../../shared/kube/cluster.ts';
+import { getOrInsert } from '../../shared/support/collections.ts';
+import { InputError, messageOf } from '../../shared/support/errors.ts';
+import { valueAt } from '../../shared/support/json.ts';
+import { revisionRows } from '../../shared/views/history.ts';
+import { copyRows, copyRowsOf, policyRow, targetRows } from '../../shared/views/overview.ts';
+import { choiceOf } from '../../shared/views/why.ts';
+import { findPolicy, reportingKinds } from '../support/policies.ts';
+import { EVENTS } from './mirror.ts';
+
+/** Worst first. */
+export const STATES = ['failed', 'waiting', 'held', 'progressing', 'synced'] as const;
+export type State = (typeof STATES)[number];
+
+/** A part of a page that RBAC may forbid while the rest works. */
+export type Section<T> = Readonly<{ value?: T; error?: string }>;
+
+const section = <T>(read: Promise<T>): Promise<Section<T>> =>
+  read.then(
+    (value) => ({ value }),
+    (error) => ({ error: messageOf(error) }),
+  );
+
+const worse = (one: State | undefined, other: State): State =>
+  one && STATES.indexOf(one) < STATES.indexOf(other) ? one : other;
+
+function stateOfRow({ state, health }: Readonly<{ state: string; health?: string }>): State {
+  if (state === 'stalled' || state === 'error' || health === 'failed') return 'failed';
+  if (state === 'waiting' || state === 'parked') return 'waiting';
+  if (state === 'held') return state;
+  return state === 'pending' || health === 'progressing' ? 'progressing' : 'synced';
+}
+
+function stateOfPolicy(policy: Policy): State {
+  const { ready, reason } = policyRow(policy);
+  if (ready) return 'synced';
+  if (/^(Held|AwaitingApproval|RemovalHeld|Suspended)$/.test(reason)) return 'held';
+  if (/^(Progressing|Pending|Terminating)$/.test(reason)) return 'progressing';
+  return policy.status?.conditions?.some(({ type }) => type === 'Stalled') || policy.status?.failed
+    ? 'failed'
+    : 'waiting';
+}
+
+const summaryOf = (policy: Policy) => ({
+  ...policyRow(policy),
+  id: policyId(policy),
+  state: stateOfPolicy(policy),
+  labels: policy.metadata.labels ?? {},
+});
+
+/** A Delivery that has not changed is the same object, so most of a large fleet is worked out only once. */
+const worstStates = new WeakMap<object, Map<string | undefined, State>>();
+
+function worstByTarget(inventory: Inventory): Map<string | undefined, State> {
+  const states = worstStates.get(inventory) ?? new Map<string | undefined, State>();
+  if (states.size === 0)
+    for (const row of rowsOf(inventory))
+      states.set(
+        row.target,
+        worse(
+          states.get(row.target),
+          stateOfRow({ state: row.state, health: 'health' in row ? row.health?.state : undefined }),
+        ),
+      );
+  worstStates.set(inventory, states);
+  return states;
+}
+
+const inventoriesOn = async (hub: Cluster): Promise<Inventory[]> =>
+  (await hub.list<{ spec: Inventory }>(DELIVERIES)).map(({ spec }) => spec);
+
+export async function fleetModel(hub: Cluster) {
+  const [targets, rows, inventories, ...lists] = await Promise.all([
+    section(hub.list<Target>(TARGET)),
+    section(targetRows(hub)),
+    section(inventoriesOn(hub)),
+    ...reportingKinds().map((kind) => section(hub.list<Policy>(kind))),
+  ]);
+  const recorded = new Map<string, Map<string | undefined, State>>();
+  for (const inventory of inventories.value ?? []) {
+    const own = getOrInsert(recorded, inventory.policy, () => new Map<string | undefined, State>());
+    for (const [target, state] of worstByTarget(inventory)) own.set(target, worse(own.get(target), state));
+  }
+  const policies = lists
+    .flatMap(({ value = [] }) => value)
+    .map((policy) => {
+      const [choice, own, summary] = [choiceOf(policy), recorded.get(policyId(policy)), summaryOf(policy)];
+      const cellOf = (target: Target): State | undefined => {
+        const state = own?.get(target.metadata.name);
+        if (!choice || !choosesTarget(choice, target)) return state;
+        const whole = own?.get(undefined) ?? (own ? undefined : summary.state);
+        const known = whole ? worse(state, whole) : state;
+        return known === 'synced' && conditionOf(target)?.status === 'False' ? 'waiting' : known;
+      };
+      /** One letter for each target: the first of its state, or a space. */
+      return { ...summary, cells: (targets.value ?? []).map((target) => cellOf(target)?.[0] ?? ' ').join('') };
+    });
+  return {
+    targets: rows.value ?? [],
+    policies,
+    refusals: [targets, inventories, ...lists].flatMap(({ error }) => error ?? []),
+  };
+}
+
+async function eventsAbout(hub: Cluster, { kind, metadata }: Pick<KubeObject, 'kind' | 'metadata'>) {
+  const events = (await hub.list(EVENTS)).filter(
+    ({ involvedObject: about }) => valueAt(about, 'kind') === kind && valueAt(about, 'name') === metadata.name,
+  );
+  return events
+    .map(({ metadata: own, reason, message, lastTimestamp }) => ({
+      id: own.name,
+      time: String(lastTimestamp ?? own.creationTimestamp),
+      reason: String(reason),
+      message: String(message),
+    }))
+    .sort((a, b) => b.time.localeCompare(a.time))
+    .slice(0, 50);
+}
+
+const withState = <T extends { state: string; health?: string }>(row: T) => ({ ...row, state: stateOfRow(row) });
+
+export async function policyModel(hub: Cluster, id: string) {
+  const policy = await findPolicy(hub, id, reportingKinds());
+  const { stages, revision, rollback, heldRemoval } = policy.status ?? {};
+  const [copies, revisions, events] = await Promise.all([
+    section(copyRows(hub, policyId(policy)).then((rows) => rows.map(withState))),
+    section(revisionRows(hub, policy)),
+    section(eventsAbout(hub, policy)),
+  ]);
+  return {
+    ...summaryOf(policy),
+    delivers: policyKinds().some(({ definition }) => definition.kind === policy.kind),
+    suspended: valueAt(policy.spec, 'suspend') === true || valueAt(policy.spec, 'managementState') === 'Unmanaged',
+    dependsOn: (policy.kind === 'Addon' ? (valueAt(policy.spec, 'dependsOn') ?? []) : []) as {
+      kind: string;
+      name: string;
+    }[],
+    delivered: rollback?.to ?? revision?.number,
+    heldRemovals: heldRemoval?.count,
+    stages,
+    copies,
+    revisions,
+    events,
+  };
+}
+
+export async function targetModel(hub: Cluster, name: string) {
+  const row = (await targetRows(hub)).find((other) => other.name === name);
+  if (!row) throw new InputError('NotFound', `there is no Target named "${name}"`);
+  const heldBy = (inventory: Inventory) =>
+    worstByTarget(inventory).has(name)
+      ? copyRowsOf(inventory)
+          .filter(({ target }) => target === name)
+          .map((copy) => ({ ...withState(copy), policy: inventory.policy }))
+      : [];
+  const [copies, events] = await Promise.all([
+    section(inventoriesOn(hub).then((all) => all.flatMap(heldBy))),
+    section(eventsAbout(hub, { kind: TARGET.kind, metadata: { name } })),
+  ]);
+  return { ...row, copies, events };
+}
+
+export type FleetModel = Awaited<ReturnType<typeof fleetModel>>;
+export type PolicyModel = Awaited<ReturnType<typeof policyModel>>;
+export type TargetModel = Awaited<ReturnType<typeof targetModel>>;
+
+/** What every page hears when something changes. */
+export type Pulse = Readonly<{
+  changes: number;
+  hub: string;
+  readOnly: boolean;
+  outage?: string;
+  pipelineRunning?: boolean;
+}>;

@@ -1,0 +1,54 @@
+import type { Command } from 'commander';
+import { isReady } from '../shared/api/conditions.ts';
+import type { Policy } from '../shared/api/policy.ts';
+import { dnsName, parseValid } from '../shared/api/schema.ts';
+import { policyKinds } from '../shared/controllers/index.ts';
+import { pendingCause } from '../shared/views/pending.ts';
+import { type Explanation, explain } from '../shared/views/why.ts';
+import { checked } from './support/arguments.ts';
+import { openHub } from './support/hub.ts';
+import { type OutputOptions, outputOption, plain, print, printJson } from './support/output.ts';
+import { findPolicy, reportingKinds } from './support/policies.ts';
+import { queueFacts } from './support/queue-facts.ts';
+import { openHubContexts } from './support/read-only-context.ts';
+
+function describe({ policy, target, ok, causes, fix }: Explanation): string {
+  const heading = `${policy} on ${target} is ${ok ? 'in step' : 'not in step'}:`;
+  return [heading, ...causes.map((cause) => `  - ${plain(cause)}`), ...(fix ? [`To fix it: ${plain(fix)}`] : [])].join(
+    '\n',
+  );
+}
+
+async function why(
+  name: string,
+  { target, output }: OutputOptions & { target: string },
+  command: Command,
+): Promise<void> {
+  const hub = await openHub(command);
+  // Ready is still true while an edit of a source waits in the queue.
+  async function isBehind(object: Policy): Promise<boolean> {
+    const kind = policyKinds().find(({ definition }) => definition.kind === object.kind);
+    const [policy] = kind && isReady(object) ? parseValid(kind.definition, [object]) : [];
+    if (!kind || !policy) return false;
+    await using contexts = await openHubContexts(hub);
+    return (await pendingCause(kind, policy, contexts.next())) !== undefined;
+  }
+  const explanation = await explain(await findPolicy(hub, name, reportingKinds()), target, {
+    hub,
+    queues: queueFacts(hub),
+    isBehind,
+  });
+  if (output === 'json') printJson(explanation);
+  else print(describe(explanation));
+}
+
+export function addWhy(program: Command): void {
+  program
+    .command('why')
+    .summary('say why a copy is missing or out of date')
+    .description("Give the chain of causes that keeps a policy's objects off one target, and what would fix it.")
+    .argument('<policy>', 'a Sync by name, or KIND/NAME')
+    .requiredOption('--target <name>', 'the Target to ask about', checked(dnsName))
+    .addOption(outputOption())
+    .action(why);
+}

@@ -1,0 +1,54 @@
+import { expect, test } from 'vitest';
+import { east, expectAccessible, hub, lab, open, sees, view, world } from './setup.ts';
+
+async function act(page, label: string, shown: string | RegExp) {
+  await page.getByRole('button', { name: label }).click();
+  const dialog = page.getByRole('dialog');
+  await sees(dialog, shown);
+  await expectAccessible(page);
+  await dialog.getByRole('button', { name: 'Confirm' }).press('Enter');
+  await dialog.waitFor({ state: 'detached' });
+}
+
+test('a stage is approved and rolled back, each after showing what it will change', async () => {
+  const page = await open('policy/Addon/gateway');
+  await act(page, 'Approve prod', '"30s" → "5s"');
+  await east.has('ConfigMap/platform/gateway', { data: { timeout: '5s' } });
+  await act(page, 'Roll back to 1', '"5s" → "30s"');
+  for (const member of [east, lab]) await member.has('ConfigMap/platform/gateway', { data: { timeout: '30s' } });
+  await sees(page, 'revision 2 is rolled back to revision 1');
+});
+
+test('a Sync is suspended and resumed, and its values never reach the browser', async () => {
+  await hub.patch('Sync/registry-login', { spec: { revisionHistoryLimit: 3 } });
+  const page = await open('policy/Sync/registry-login');
+  await sees(page, 'first revision');
+  await act(page, 'Suspend', 'neither updated nor repaired');
+  await world.ready('Sync', 'registry-login', 'Suspended');
+  await hub.patch('Secret/platform/registry-login', { stringData: { token: 'second-token' } });
+  await sees(page, 'value hidden');
+  await act(page, 'Resume', 'data.token');
+  await east.has('Secret/platform/registry-login', { data: { token: btoa('second-token') } });
+  const values = ['sample-token', 'second-token'].flatMap((value) => [value, btoa(value)]);
+  expect(values.filter((value) => view.answers.join().includes(value))).toEqual([]);
+});
+
+test('a dead letter is inspected and replayed, and a removal is approved', async () => {
+  const allow = east.forbid(({ method }) => method === 'PATCH');
+  await east.remove('ConfigMap/platform/logging');
+  await world.ready('Addon', 'logging', 'Forbidden');
+  allow();
+  const page = await open('dead-letters?filter=logging');
+  await page.getByText('logging/east').first().click();
+  await sees(page, 'addon-target logging/east');
+  await act(page, 'Replay this key', 'addon-target logging/east');
+  await east.has('ConfigMap/platform/logging');
+  await sees(page, 'Nothing matches');
+
+  await hub.patch('Addon/logging', {
+    spec: { maxRemovals: 0, targets: { selector: { matchLabels: { env: 'dev' } } } },
+  });
+  await page.goto(`${view.url}#/policy/Addon/logging`);
+  await act(page, 'Approve the removal', 'ConfigMap platform/logging');
+  await east.lacks('ConfigMap/platform/logging');
+});

@@ -1,0 +1,87 @@
+import { expect, onTestFinished, test } from 'vitest';
+import { explain } from '../../../shared/views/why.ts';
+import { packageChart } from '../../support/charts.ts';
+import { endJob } from '../../support/kubelet.ts';
+import { configMap, deployment, inline } from '../../support/manifests.ts';
+import { east, hub, world } from './setup.ts';
+
+const queues = { backlog: async () => 40, hasDeadLetter: async () => false };
+
+async function why(id: string, target = 'east') {
+  const { reason, causes, fix } = await explain(await world.get(...id.split('/')), target, { hub: hub.api, queues });
+  return [reason, ...causes, fix].join(' | ');
+}
+
+async function addon(name: string, resources: object[], reason?: string, spec = {}) {
+  onTestFinished(() => world.remove('Addon', name));
+  await world.apply('Addon', name, {
+    targets: { names: ['east'] },
+    namespace: { name: 'platform' },
+    resources,
+    ...spec,
+  });
+  await world.ready('Addon', name, reason);
+}
+
+test('the command prints the chain and the fix, also as JSON', async () => {
+  expect((await world.cli(['why', 'addon/logging', '--target', 'lab'])).stdout).toBe(
+    'Addon/logging on lab is not in step:\n  - its selector wants env=prod, and lab has env=dev\nTo fix it: run "kubectl label target lab env=prod --overwrite"\n',
+  );
+  const json = async (...args) => JSON.parse((await world.cli(['why', ...args, '-o', 'json'])).stdout);
+  expect(await json('registry-login', '--target', 'east')).toMatchObject({ ok: true, causes: ['1 copy is in step'] });
+  expect(await json('addon/metrics', '--target', 'lab')).toMatchObject({
+    reason: 'Invalid',
+    causes: [expect.stringContaining('port'), expect.stringContaining('dead-letter queue')],
+    fix: expect.stringContaining('kubeferry dlq replay'),
+  });
+});
+
+test('a stage, a conflict, a dependency and its own cause, a hook and the brake', async () => {
+  expect(await why('Addon/gateway')).toMatch(
+    /^AwaitingApproval .*stage prod waits for approval of revision 2 \| run "kubeferry approve/,
+  );
+  expect(await why('Addon/gateway', 'north')).toMatch(/^TargetNotFound .*kubeferry target add north/);
+  const hook = `{apiVersion: batch/v1, kind: Job, metadata: {name: seed, annotations: {helm.sh/hook: pre-install}},
+    spec: {template: {spec: {restartPolicy: Never, containers: [{name: main, image: tool}]}}}}`;
+  await hub.put('ConfigMap/kubeferry-system/hooked', {
+    binaryData: { chart: packageChart('demo', { 'templates/hook.yaml': hook }).toString('base64') },
+  });
+  await Promise.all([
+    addon('rival', [inline(configMap('logging'))], 'OwnedElsewhere'),
+    addon('base', [inline(deployment('agent'))]),
+    addon('braked', [inline(configMap('braked'))], undefined, { maxRemovals: 0 }),
+    addon('hooked', [{ helm: { chart: { configMap: { name: 'hooked' } } } }], 'HelmHookFailed'),
+    endJob(east, 'Job/platform/seed', false),
+  ]);
+  await Promise.all([
+    addon('app', [inline(configMap('app'))], 'DependencyNotReady', { dependsOn: [{ kind: 'Addon', name: 'base' }] }),
+    addon('braked', [inline(configMap('braked'))], 'RemovalHeld', { maxRemovals: 0, targets: { names: ['lab'] } }),
+  ]);
+  expect(await why('Addon/rival')).toMatch(/^OwnedElsewhere .*Addon\/logging/);
+  expect(await why('Addon/app')).toMatch(
+    /depends on Addon\/base.* \| Deployment platform\/agent is applied, but is not healthy/,
+  );
+  expect(await why('Addon/hooked')).toMatch(/^HelmHookFailed .*pre-install hook Job platform\/seed/);
+  expect(await why('Addon/braked')).toMatch(
+    /^RemovalHeld .*east is not among them.*run "kubeferry approve addon\/braked"$/,
+  );
+});
+
+test('a target that is lost, a backlog, and a watcher that is not running', async () => {
+  east.proxy.cut();
+  await world.ready('Target', 'east', 'Unreachable');
+  expect(await why('Addon/logging')).toMatch(/^Unreachable \| Target east is not ready .*run "kubeferry doctor east"$/);
+  east.proxy.restore();
+  await world.ready('Target', 'east');
+  await world.settle();
+
+  const policy = await world.ready('Addon', 'logging');
+  const edited = { ...policy, metadata: { ...policy.metadata, generation: 9 } };
+  expect(await explain(edited, 'east', { hub: hub.api, queues })).toMatchObject({
+    reason: 'Backlog',
+    causes: [expect.any(String), 'the work queue holds 40 messages'],
+  });
+  await world.stop();
+  expect(await why('Addon/logging')).toMatch(/^WatcherNotRunning .*kubeferry run/);
+  await world.start();
+});
