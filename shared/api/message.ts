@@ -35,6 +35,8 @@ const body = z.object({
   replay: z.boolean().optional(),
   /** Set on a dead letter: the reasons why the key stalled, and the targets on which it did. */
   stalled: z.object({ reasons: z.array(z.string()), targets: z.array(z.string()) }).optional(),
+  /** For the controller "fan-out": keys that are yet to be queued. */
+  rest: z.object({ controller: z.string(), keys: z.array(z.string()), replay: z.boolean().optional() }).optional(),
   /** On a timer: when it is due, in epoch seconds. */
   due: z.number().optional(),
 });
@@ -89,6 +91,7 @@ export function mergeMessages(older: Message, newer: Message): Message {
     driftOnly: (older.driftOnly && newer.driftOnly) || undefined,
     resync: older.resync || newer.resync,
     replay: older.replay || newer.replay,
+    rest: newer.rest,
   };
 }
 

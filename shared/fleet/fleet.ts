@@ -11,6 +11,7 @@ import { InputError, messageOf } from '../support/errors.ts';
 import { shortHash } from '../support/hash.ts';
 import { valueAt } from '../support/json.ts';
 import { kubeconfigOfArgoCluster } from './argocd.ts';
+import { CredentialReader } from './credentials.ts';
 import { createEksResolver } from './eks.ts';
 
 export type FleetOptions = Readonly<{
@@ -50,12 +51,14 @@ export function notReady(target: Target): Problem {
 export class Fleet {
   readonly #options: FleetOptions;
   readonly #entries = new Map<string, Entry>();
+  readonly #credentials: CredentialReader;
   readonly #resolveEks = createEksResolver();
   /** In order of last use. */
   readonly #open = new Set<Cluster>();
 
   constructor(options: FleetOptions) {
     this.#options = options;
+    this.#credentials = new CredentialReader(options.hub);
   }
 
   /** The cluster that the Target's status describes. Throws a parked problem when the Target is not ready. */
@@ -107,7 +110,7 @@ export class Fleet {
     const identity = `${uid}/${generation}/${address}`;
     let entry = this.#entries.get(name);
     if (entry?.identity !== identity || (entry.ready && entry.ready.credentialsVersion !== credentialsVersion)) {
-      entry = { identity, access: this.#connect(target) };
+      entry = { identity, access: this.#connect(target, credentialsVersion) };
       this.#entries.set(name, entry);
     }
     try {
@@ -120,7 +123,7 @@ export class Fleet {
     return entry.ready;
   }
 
-  async #connect(target: Target): Promise<Access> {
+  async #connect(target: Target, credentialsVersion: string | undefined): Promise<Access> {
     const { name } = target.metadata;
     if (target.spec.eks) {
       const endpoint = await this.#resolveEks(target.spec.eks, isReady(target) ? target.status?.eks : undefined);
@@ -128,7 +131,7 @@ export class Fleet {
     }
     const ref = credentialsRef(target) as ObjectRef;
     const key = target.spec.kubeconfigSecret?.key ?? 'config';
-    const secret = await this.#options.hub.get(ref);
+    const secret = await this.#credentials.read(ref, credentialsVersion);
     if (!secret)
       throw new InputError('CredentialsMissing', `${describeRef(ref)} does not exist; create it with key "${key}"`);
     const data = valueAt(secret, 'data', key);

@@ -23,6 +23,7 @@ export type Call = Asked &
   }>;
 
 const REQUEST_TIMEOUT_MS = 30_000;
+const PING_TICK_MS = 100;
 
 /** Above anything that etcd stores. */
 const MAX_OBJECT_BYTES = 8 << 20;
@@ -167,11 +168,13 @@ export class Connection {
   /** Checks that the server answers at all. An error status counts as an answer. */
   async #ping(timeoutMs: number): Promise<void> {
     const exchange = this.#transport.send({ method: 'GET', path: '/version', headers: { 'user-agent': 'kubeferry' } });
-    const timer = setTimeout(() => exchange.cancel(new Error('no answer')), timeoutMs);
+    // The time is counted in ticks, which come late while this process is short of CPU. That is no fault of the server.
+    let ticksLeft = timeoutMs / PING_TICK_MS;
+    const timer = setInterval(() => --ticksLeft > 0 || exchange.cancel(new Error('no answer')), PING_TICK_MS);
     try {
       await exchange.response;
     } finally {
-      clearTimeout(timer);
+      clearInterval(timer);
       exchange.cancel(new Error('not needed'));
     }
   }

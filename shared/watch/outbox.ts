@@ -3,6 +3,7 @@ import type { Queue } from '../queue/queue.ts';
 import { pause } from '../support/async.ts';
 import { messageOf } from '../support/errors.ts';
 import type { Logger } from '../support/telemetry.ts';
+import { Pacer } from './pacer.ts';
 import type { Emission } from './watch.ts';
 
 /** `serial` is that of the earliest event merged in. It tells the checkpoint what SQS has not yet accepted. */
@@ -13,6 +14,7 @@ type Delayed = Entry & { dueAt: number; latestAt: number };
 export const MAX_PENDING_KEYS = 10_000;
 const SEND_AT_ONCE = 80;
 const TICK_MS = 50;
+const NEVER = Number.POSITIVE_INFINITY;
 
 /** Keys on their way to SQS. The first goes at once; those that come during a send merge, and go together. */
 export class Outbox {
@@ -21,6 +23,7 @@ export class Outbox {
   readonly #signal: AbortSignal;
   readonly #ready = new Map<string, Entry>();
   readonly #delayed = new Map<string, Delayed>();
+  readonly #pacer = new Pacer();
   #sending: Entry[] = [];
   #pump: Promise<void> | undefined;
   #ticker: NodeJS.Timeout | undefined;
@@ -40,7 +43,11 @@ export class Outbox {
     return this.#ready.size + this.#delayed.size + this.#sending.length;
   }
 
-  add({ debounce, ...message }: Emission): void {
+  add({ debounce, pace, handled, ...message }: Emission): void {
+    if (pace && handled) {
+      this.#pacer.handled(pace, messageId(message));
+      return;
+    }
     // Keys derive from what clusters send. One that SQS refuses would be retried for ever and block all the others.
     if ([message.key, ...(message.hints ?? [])].some(({ length }) => length > MAX_KEY_LENGTH)) {
       this.#log.warn('a key is too long to be one, and is dropped', { controller: message.controller });
@@ -50,13 +57,18 @@ export class Outbox {
     const now = Date.now();
     const delayed = this.#delayed.get(id);
     const entry = merged(delayed ?? this.#ready.get(id), { message: { at: now, ...message }, serial: ++this.#serial });
+    const mustWait = pace !== undefined && !this.#ready.has(id) && !this.#pacer.admits(pace, id, now);
+    if (pace || debounce) this.#ticker ??= setInterval(() => this.#releaseDue(Date.now()), TICK_MS).unref();
+    if (mustWait) {
+      this.#delayed.set(id, { latestAt: NEVER, dueAt: NEVER, ...delayed, ...entry });
+      return;
+    }
     if (!debounce || this.#ready.has(id)) {
       this.#release(id, entry);
       return;
     }
     const latestAt = Math.min(delayed?.latestAt ?? Number.POSITIVE_INFINITY, now + debounce.maxMs);
     this.#delayed.set(id, { ...entry, latestAt, dueAt: Math.min(latestAt, now + debounce.quietMs) });
-    this.#ticker ??= setInterval(() => this.#releaseDue(Date.now()), TICK_MS).unref();
   }
 
   /** Resolves when more may be added. */
@@ -77,8 +89,9 @@ export class Outbox {
   }
 
   #releaseDue(now: number): void {
-    for (const [id, entry] of this.#delayed) if (entry.dueAt <= now) this.#release(id, entry);
-    if (this.#delayed.size > 0) return;
+    const turns = new Set(this.#pacer.next(Date.now()));
+    for (const [id, entry] of this.#delayed) if (entry.dueAt <= now || turns.has(id)) this.#release(id, entry);
+    if (this.#delayed.size > 0 || !this.#pacer.isIdle) return;
     clearInterval(this.#ticker);
     this.#ticker = undefined;
   }

@@ -8,7 +8,14 @@ import type { Query } from '../kube/cluster.ts';
 /** Holds a key back until its events pause for `quietMs`, so that a burst becomes one message. */
 export type Debounce = Readonly<{ quietMs: number; maxMs: number }>;
 
-export type Emission = Message & Readonly<{ debounce?: Debounce }>;
+export type Emission = Message &
+  Readonly<{
+    debounce?: Debounce;
+    /** The keys with one such name take turns with all others in a burst. See `Pacer`. */
+    pace?: string;
+    /** With `pace`: nothing is to be sent, since this key has been handled. */
+    handled?: boolean;
+  }>;
 
 /** What to watch, and how its events map to keys. Watches with the same cluster and query share one stream. */
 export type Watch = Readonly<{

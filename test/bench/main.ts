@@ -9,7 +9,9 @@ import { measureFleet } from './measures/fleet.ts';
 import { measureGrowth } from './measures/growth.ts';
 import { measureMemory } from './measures/memory.ts';
 import { measureResync } from './measures/resync.ts';
+import { measureUrgent } from './measures/urgent.ts';
 import { measureVirtual } from './measures/virtual.ts';
+import { measureWebView } from './measures/web-view.ts';
 import { MEASURES, type Options, parseOptions } from './options.ts';
 import { REPORTS } from './report.ts';
 
@@ -19,6 +21,8 @@ const RUN: Record<(typeof MEASURES)[number], (lab: Lab, options: Options) => Pro
   growth: measureGrowth,
   resync: measureResync,
   chart: measureChart,
+  urgent: measureUrgent,
+  'web-view': measureWebView,
   'cold-start': measureColdStart,
   fleet: measureFleet,
   virtual: measureVirtual,

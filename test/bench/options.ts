@@ -12,6 +12,8 @@ export const MEASURES = [
   'virtual',
   'resync',
   'chart',
+  'urgent',
+  'web-view',
   'near',
   'memory',
 ] as const;
@@ -27,6 +29,7 @@ export type Options = Readonly<{
   nearObjects: number;
   usualObjects: number;
   growthObjects: number;
+  urgentObjects: number;
   largeObjects: number;
   deliverLarge: boolean;
   fleet: number[];
@@ -59,6 +62,7 @@ export function parseOptions(): Options {
     .option('--near-objects <count>', 'Secrets for "near"', checked(count), 500)
     .option('--usual-objects <count>', 'the most Secrets that the usual shape is given', checked(count), 20)
     .option('--growth-objects <count>', 'the larger fill of "growth"', checked(count), 1000)
+    .option('--urgent-objects <count>', 'the fill of "urgent"', checked(count), 1500)
     .option('--large-objects <count>', 'Secrets of 50 KiB for "memory"', checked(count), 10_000)
     .option('--deliver-large', 'copy those to a target too, which takes minutes', false)
     .option('--fleet <sizes>', 'sizes of the simulated fleet', listOf(count), [10, 100, 500])

@@ -198,6 +198,25 @@ function chart({ targets, ours, theirs, peakMiB, resyncSubprocesses }): string {
   });
 }
 
+function urgent({ objects, idleMs, newSync, newSources }): string {
+  const share = ({ fillMs, worstEditMs }) =>
+    `${figure(worstEditMs)} ms, ${figure((100 * worstEditMs) / fillMs)}% of ${figure(fillMs / 1000)} s`;
+  return list(`The slowest edit of another Sync during a fill of ${figure(objects)}`, {
+    'With no fill, ms': figure(idleMs),
+    'A new Sync': share(newSync),
+    'New sources': share(newSources),
+  });
+}
+
+function webView({ targets, policies, startMs, firstViewMs, frameMs, tabs, hubRequests }): string {
+  return list(`The web view with ${targets} targets and ${policies} policies`, {
+    'Until it serves, ms': figure(startMs),
+    'First view, ms': figure(firstViewMs),
+    'A frame while scrolling, p50 and p95, ms': frameMs.map(figure).join(' and '),
+    [`Hub requests for ${tabs} more tabs`]: String(hubRequests),
+  });
+}
+
 /** Markdown for each measure's result. */
 export const REPORTS = {
   distant: copying,
@@ -205,6 +224,8 @@ export const REPORTS = {
   growth,
   resync,
   chart,
+  urgent,
+  'web-view': webView,
   'cold-start': coldStart,
   fleet,
   virtual,

@@ -156,3 +156,16 @@ test('requests that a GOAWAY refuses are sent again, and each write happens once
   expect(connections.size).toBeGreaterThan(2);
   expect(await cluster.list({ apiVersion: 'v1', kind: 'ConfigMap', namespace: 'default' })).toHaveLength(800);
 });
+
+test('a process that is short of CPU does not take a healthy cluster for one that hangs', async () => {
+  const cluster = new Cluster(endpointFromKubeconfig(world.hub.kubeconfig, 'busy'), 'busy');
+  onTestFinished(() => cluster.close());
+  let isDone = false;
+  const reading = clusterIdOf(cluster).finally(() => (isDone = true));
+  // A connection takes several turns of the event loop, and each of these lasts as long as a probe may.
+  for (let turn = 0; turn < 3 && !isDone; turn++) {
+    await new Promise(setImmediate);
+    Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 2600);
+  }
+  expect(await reading).toBe(world.hub.id);
+});

@@ -3,4 +3,5 @@ import './revisions/stages.ts';
 import './revisions/rollback.ts';
 import './revisions/automatic-rollback.ts';
 import './revisions/storage.ts';
+import './revisions/bulk.ts';
 import './revisions/notifications.ts';

@@ -58,13 +58,16 @@ describe('the second stage of a rollout', () => {
     ['is halted by an unhealthy workload', { health: aHealth('failed') }, 'RolloutHalted'],
     ['is halted by a refused write', { state: 'stalled' }, 'RolloutHalted'],
   ])('%s', (_name, first, reason) => {
-    const { keys, halt } = decide(policy, after(first));
+    const {
+      keys,
+      rollout: { halt },
+    } = decide(policy, after(first));
     expect([keys.length, halt?.reason]).toEqual([reason ? 0 : 1, reason]);
   });
 
   test("waits for another key's copies in the first stage", () => {
     const other = aSummary([anEntry('east', { stage: 0, state: 'pending' })], { key: 'other' });
-    expect(decide(policy, [...after({}), other])).toMatchObject({ keys: [], halt: { stage: 'east' } });
+    expect(decide(policy, [...after({}), other])).toMatchObject({ keys: [], rollout: { halt: { stage: 'east' } } });
   });
 
   test('stays closed while some key has not seen the change', () => {
@@ -72,13 +75,16 @@ describe('the second stage of a rollout', () => {
   });
 
   test('is halted when the first stage chooses no target', () => {
-    const { keys, halt } = decide(aPolicy(rolloutTo(['misspelt', 'west'])), [aSummary([second])]);
+    const {
+      keys,
+      rollout: { halt },
+    } = decide(aPolicy(rolloutTo(['misspelt', 'west'])), [aSummary([second])]);
     expect([keys, halt.message]).toEqual([[], expect.stringContaining('has no targets')]);
   });
 
   test('opens when the soak time ends, and asks for a timer until then', () => {
     const at = (seconds) => decide(aPolicy(rolloutTo(['east', 'west'], 60)), after({}), { now: NOW + seconds * 1000 });
-    expect(at(45)).toMatchObject({ keys: [], halt: { recheckSeconds: 15 } });
+    expect(at(45)).toMatchObject({ keys: [], rollout: { recheckSeconds: 15 } });
     expect(at(60).keys).toEqual(['app/key']);
   });
 });

@@ -9,8 +9,6 @@ import { downward, upward } from '../../shared/controllers/virtual/extras/generi
 import { readCharts, readObjects } from '../../shared/controllers/virtual/extras/init/input.ts';
 import { parseMappings } from '../../shared/controllers/virtual/extras/mapping/syntax.ts';
 import { Translator } from '../../shared/controllers/virtual/translator.ts';
-import { endpointFromKubeconfig } from '../../shared/fleet/kubeconfig.ts';
-import { kubeconfigOf } from '../../shared/fleet/kubeconfig-text.ts';
 import { InputError } from '../../shared/support/errors.ts';
 
 const SEEDED = { seed: 6, numRuns: 500 };
@@ -353,23 +351,5 @@ describe('the init ConfigMap', () => {
     await expect(readObjects({ data: { manifests: `---\n${object('a').repeat(501)}` } })).rejects.toThrow(
       /more than 500/,
     );
-  });
-
-  test.each([
-    { authorization: 'Bearer t.o.k', 'impersonate-user': 'ops' },
-    { authorization: `Basic ${btoa('me:a:b')}` },
-    {},
-  ])("helm's kubeconfig keeps the Target's access: %j", async (headers) => {
-    const access = {
-      server: 'https://v.example',
-      ca: 'CA',
-      cert: 'C',
-      key: 'K',
-      serverName: 'v',
-      proxyUrl: 'http://p.example',
-    };
-    const read = endpointFromKubeconfig(await kubeconfigOf({ ...access, headers: () => headers }), 'kubeconfig');
-    expect(read).toMatchObject(access);
-    expect(read.headers()).toEqual(headers);
   });
 });

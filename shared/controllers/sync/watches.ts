@@ -3,7 +3,7 @@ import { NAMESPACE, refOf } from '../../api/object.ts';
 import type { Policy } from '../../api/policy.ts';
 import { selectorQuery } from '../../api/selector.ts';
 import type { SyncSpec } from '../../api/sync.ts';
-import { type CopyScope, type Scope, servedTargets } from '../../delivery/policy/kind.ts';
+import { type CopyScope, policyId, type Scope, servedTargets } from '../../delivery/policy/kind.ts';
 import { POLICY_DEBOUNCE, resyncOf } from '../../delivery/policy/watches.ts';
 import { historyLimitOf } from '../../delivery/revisions/content.ts';
 import { specHashOf } from '../../kube/version.ts';
@@ -36,6 +36,8 @@ function sourceWatches(scope: Scope<SyncSpec>, installationId: string): Watch[] 
       const keys: Emission[] = sourceKeys(policy, refOf(source), targets).map((key) => ({
         controller: SOURCE_CONTROLLER,
         key,
+        // A deleted source may be a revoked credential, so it never waits.
+        pace: type === 'DELETED' ? undefined : policyId(policy),
       }));
       // With no key there is no Delivery whose change would bring the count of sources up to date.
       const own = { controller: SYNC_CONTROLLER, key: name, debounce: POLICY_DEBOUNCE };

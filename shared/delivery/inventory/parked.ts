@@ -1,5 +1,6 @@
 import pLimit from 'p-limit';
 import type { Message } from '../../api/message.ts';
+import { fanOut } from '../../queue/fan-out.ts';
 import type { Context } from '../../runtime/context.ts';
 import { coalesced } from '../../support/async.ts';
 import { readParked } from './deliveries.ts';
@@ -17,6 +18,7 @@ export async function wakeParked(target: string, { hub, queue, once }: Context):
   const { onMany = [], onFew = [] } = Object.groupBy(parked, (summary) =>
     summary.parked.length > FEW_TARGETS ? 'onMany' : 'onFew',
   );
-  await queue.send(keysOf(onFew));
+  for (const [controller, own] of Map.groupBy(onFew, (summary) => summary.controller))
+    await fanOut(queue, { controller, keys: own.map(({ key }) => key) });
   await pLimit(8).map(keysOf(onMany), (message) => queue.later(message, 2));
 }

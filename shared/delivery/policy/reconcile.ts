@@ -2,6 +2,7 @@ import type { Message } from '../../api/message.ts';
 import { type Problem, waiting } from '../../api/outcome.ts';
 import type { Policy, PolicyStatus } from '../../api/policy.ts';
 import { ignoring } from '../../kube/errors.ts';
+import { fanOut } from '../../queue/fan-out.ts';
 import type { Context } from '../../runtime/context.ts';
 import type { LifeCycle, ReconcileRequest, Stored } from '../../runtime/resource-reconciler.ts';
 import type { ReconcileResult } from '../../runtime/resource-status.ts';
@@ -47,8 +48,8 @@ async function reconcilePolicy<Spec extends DeliveringSpec>(
   const plan = planOf(scope, kind);
   const suspended = kind.suspended(policy.spec);
   const queue = async (keys: readonly string[]): Promise<void> => {
-    const messages = [...new Set(keys)].map((key) => ({ controller: kind.keyController, key, replay: message.replay }));
-    if (!suspended) await context.queue.send(messages);
+    if (!suspended)
+      await fanOut(context.queue, { controller: kind.keyController, keys: [...new Set(keys)], replay: message.replay });
   };
   // The Deliveries are read first, so that a source which changes between the two reads counts as not yet delivered.
   const summaries = await readSummaries(context.hub, policyId(policy));

@@ -82,6 +82,17 @@ function hubWatches<Spec extends DeliveringSpec>(kind: PolicyKind<Spec>, policie
           : [updateStatus];
       },
     },
+    {
+      id: `${controller} pace`,
+      query: { ...DELIVERIES, labelSelector: `${POLICY_KIND_LABEL}=${definition.kind}`, metadataOnly: true },
+      skipListed: true,
+      onEvent(delivery) {
+        const summary = summaryOf(delivery);
+        return summary
+          ? [{ controller: summary.controller, key: summary.key, pace: summary.policy, handled: true }]
+          : [];
+      },
+    },
   ];
 }
 

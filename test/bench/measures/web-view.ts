@@ -1,0 +1,89 @@
+import pLimit from 'p-limit';
+import { startUi } from '../../../cli/ui/server.ts';
+import { API_VERSION } from '../../../shared/api/names.ts';
+import { saveDelivery } from '../../../shared/delivery/inventory/deliveries.ts';
+import { launchBrowser } from '../../support/browser.ts';
+import type { Lab } from '../lab.ts';
+import { requestsTo, since, total } from '../meter.ts';
+import { percentile } from '../statistics.ts';
+import { SECRETS, syncSpec } from '../workload.ts';
+
+const [TARGETS, POLICIES, TABS] = [500, 50, 5];
+
+/** Writes the records that a pipeline would, since the view reads nothing else. */
+async function recordFleet({ hub: { api }, declare }: Lab) {
+  const names = Array.from({ length: TARGETS }, (_, index) => `cluster-${index}`);
+  const conditions = [
+    {
+      type: 'Ready',
+      status: 'True',
+      reason: 'Synced',
+      message: '',
+      lastTransitionTime: new Date().toISOString(),
+      observedGeneration: 1,
+    },
+  ];
+  const ready = async (kind, name, spec) => {
+    await declare(kind, name, spec);
+    await api.patch({ apiVersion: API_VERSION, kind, name }, { status: { conditions } }, { subresource: 'status' });
+  };
+  await pLimit(16).map(names, (name) => ready('Target', name, { kubeconfigSecret: { name } }));
+  await pLimit(4).map(Array(POLICIES).keys(), async (index) => {
+    const name = `policy-${index}`;
+    await ready('Sync', name, syncSpec({ all: true }));
+    const places = names.map((target, at) => ({
+      target,
+      ...SECRETS,
+      name,
+      state: (at + index) % 97 === 0 ? 'stalled' : 'synced',
+    }));
+    await saveDelivery(
+      api,
+      undefined,
+      { format: 1, policy: `Sync/${name}`, controller: 'sync-source', key: name, places, blockers: [] },
+      { basis: '' },
+    );
+  });
+}
+
+/** Runs in the page. Returns the time between frames. */
+async function scroll() {
+  const [matrix, frames] = [document.querySelector('.matrix'), []];
+  for (let before = performance.now(); frames.length < 120; before = performance.now()) {
+    matrix.scrollTop += 40;
+    await new Promise(requestAnimationFrame);
+    frames.push(performance.now() - before);
+  }
+  return frames;
+}
+
+export async function measureWebView(lab: Lab) {
+  await using resources = new AsyncDisposableStack();
+  resources.defer(lab.wipe);
+  await recordFleet(lab);
+  const browser = resources.use(await launchBrowser());
+  const startedAt = performance.now();
+  const { url } = resources.use(await startUi(lab.hub.api));
+  const startMs = performance.now() - startedAt;
+  async function openTab() {
+    const page = await browser.newPage({ viewport: { width: 1440, height: 900 } });
+    const openedAt = performance.now();
+    await page.goto(url);
+    await page.waitForSelector('.matrix td a');
+    return { page, firstViewMs: performance.now() - openedAt };
+  }
+  const { page, firstViewMs } = await openTab();
+  const frames = await page.evaluate(scroll);
+  const before = await requestsTo([lab.hub]);
+  for (let tab = 0; tab < TABS; tab++) await openTab();
+  const hubRequests = total(since(before, await requestsTo([lab.hub])));
+  return {
+    targets: TARGETS,
+    policies: POLICIES,
+    startMs,
+    firstViewMs,
+    frameMs: [percentile(frames, 0.5), percentile(frames, 0.95)],
+    tabs: TABS,
+    hubRequests,
+  };
+}
