@@ -68,7 +68,9 @@ export async function revisionDiff(
   const digests = ({ inputs }: Content): object =>
     policy.kind === 'Sync' ? {} : Object.fromEntries(inputs.map(({ ref, digest }) => [describeRef(ref), digest]));
   const own = [
-    ...differences(from.spec, to.spec, 'spec').map(hidden),
+    ...differences(from.spec, to.spec, 'spec')
+      .filter(({ path }) => !path.endsWith('].manifests'))
+      .map(hidden),
     ...differences(from.resolved.commits, to.resolved.commits, 'commits'),
     ...differences(digests(from), digests(to), 'inputs').map(hidden),
   ];

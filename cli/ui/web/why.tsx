@@ -1,7 +1,7 @@
 import { Link } from 'wouter';
 import type { Explanation } from '../../../shared/views/why.ts';
 import { useView } from './data.ts';
-import { Badge, Card, Heading, Loaded, policyPath } from './parts.tsx';
+import { Card, Heading, Loaded, policyPath } from './parts.tsx';
 
 export function WhyPage({ id, target }: { id: string; target: string }) {
   return (
@@ -15,7 +15,7 @@ export function WhyPage({ id, target }: { id: string; target: string }) {
         {({ ok, reason, causes, fix }) => (
           <>
             <Card title={ok ? 'It is in step' : 'Why it is not in step'}>
-              <Badge state={ok ? 'synced' : 'waiting'} word={reason} />
+              <code className="label">{reason}</code>
               <ol className="causes">
                 {causes.map((cause) => (
                   <li key={cause}>{cause}</li>

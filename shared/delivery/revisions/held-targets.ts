@@ -97,7 +97,8 @@ export async function planWithHeldTargets(input: PlanInput): Promise<HeldPlan> {
     .filter((step) => wanted.has(idOf(step.entry)) && givesWhatItHad(step))
     .map((step): Step => ({ ...step, entry: { ...step.entry, release: holds.get(idOf(step.entry))?.release } }));
   const repaired = new Set(repairs.map(({ entry }) => idOf(entry)));
-  const steps = [...repairs, ...planned.steps.filter(({ entry }) => !repaired.has(idOf(entry)))];
+  // Each repair takes the place of the step that it replaces, so that the inventory keeps its order.
+  const steps = [...new Map([...planned.steps, ...repairs].map((step) => [idOf(step.entry), step])).values()];
   // The releases of the change that is held must not start, so what they would apply waits too.
   const waits = (step: Step): boolean => step.action === 'apply' && !!step.copy.helm && !repaired.has(idOf(step.entry));
   return {
