@@ -54,8 +54,13 @@ export async function* readDeliveries(hub: Cluster, policy?: string): AsyncGener
   }
 }
 
+/** Several watches ask about the same event, one after another. */
+let lastParsed: Readonly<{ text: string; summary?: Summary }> = { text: '' };
+
 export function summaryOf({ metadata }: Pick<KubeObject, 'metadata'>): Summary | undefined {
-  return summarySchema.safeParse(tryParseJson(metadata.annotations?.[SUMMARY_ANNOTATION] ?? '')).data;
+  const text = metadata.annotations?.[SUMMARY_ANNOTATION] ?? '';
+  if (text !== lastParsed.text) lastParsed = { text, summary: summarySchema.safeParse(tryParseJson(text)).data };
+  return lastParsed.summary;
 }
 
 async function summariesIn(hub: Cluster, query: Query): Promise<Summary[]> {
