@@ -4,7 +4,7 @@ import type { Content } from '../delivery/revisions/content.ts';
 import { listRevisions, readContent, revisionGone } from '../delivery/revisions/store.ts';
 import type { Cluster } from '../kube/cluster.ts';
 import { readManifests } from '../manifests/read.ts';
-import { isObject, valueAt } from '../support/json.ts';
+import { valueAt } from '../support/json.ts';
 import { differences, type FieldChange, fieldChanges } from './field-changes.ts';
 
 export type RevisionChange = Readonly<{
@@ -13,8 +13,9 @@ export type RevisionChange = Readonly<{
   fields: readonly FieldChange[];
 }>;
 
-/** A spec can hold a password in its values, variables or patches, so only these of its strings are shown. */
-const SHOWN = /\.(chart|git|ref)\.(name|version|repository|url|path|branch|tag|commit)$|\.image(\.tag|\.repository)?$/;
+/** A spec can hold a password in its values, variables or patches, so only these of its fields are shown. */
+const SHOWN =
+  /\.(chart|git|ref)\.(name|version|repository|url|path|branch|tag|commit)$|\.(image(\.tag|\.repository)?|replicas|replicaCount)$/;
 
 function manifestsIn(text: unknown): KubeObject[] {
   try {
@@ -37,13 +38,9 @@ function objectsOf(kind: string, { spec, inputs }: Content): Map<string, KubeObj
 }
 
 function hidden({ path, change, from, to }: FieldChange): FieldChange {
-  const isShown = [from, to].every(
-    (value) =>
-      value === undefined ||
-      typeof value === 'boolean' ||
-      (!isObject(value) && !Array.isArray(value) && (SHOWN.test(path) || /replica/i.test(path))),
-  );
-  return isShown ? { path, change, from, to } : { path, change, hidden: true };
+  const isHarmless = (value: unknown): boolean =>
+    value === undefined || typeof value === 'boolean' || (typeof value !== 'object' && SHOWN.test(path));
+  return isHarmless(from) && isHarmless(to) ? { path, change, from, to } : { path, change, hidden: true };
 }
 
 /** What differs between two revisions. No value that may be secret is in it. */

@@ -57,7 +57,9 @@ export class Outbox {
     const now = Date.now();
     const delayed = this.#delayed.get(id);
     const entry = merged(delayed ?? this.#ready.get(id), { message: { at: now, ...message }, serial: ++this.#serial });
-    const mustWait = pace !== undefined && !this.#ready.has(id) && !this.#pacer.admits(pace, id, now);
+    // A full outbox would stop every watch, so the excess of a very large burst waits on the queue instead.
+    const mayWait = pace !== undefined && !this.#ready.has(id) && this.size < MAX_PENDING_KEYS / 2;
+    const mustWait = mayWait && !this.#pacer.admits(pace, id, now);
     if (pace || debounce) this.#ticker ??= setInterval(() => this.#releaseDue(Date.now()), TICK_MS).unref();
     if (mustWait) {
       this.#delayed.set(id, { latestAt: NEVER, dueAt: NEVER, ...delayed, ...entry });
@@ -78,8 +80,12 @@ export class Outbox {
 
   /** Whether SQS has accepted everything that was added up to this serial. */
   accepted(serial: number): boolean {
-    const pending = [...this.#sending, ...this.#ready.values(), ...this.#delayed.values()];
-    return pending.every((entry) => entry.serial > serial);
+    return this.keepsUp(serial) && this.#delayed.values().every((entry) => entry.serial > serial);
+  }
+
+  /** The same, apart from the keys that are held back on purpose. */
+  keepsUp(serial: number): boolean {
+    return [...this.#sending, ...this.#ready.values()].every((entry) => entry.serial > serial);
   }
 
   /** Sends everything now, debounced or not. */

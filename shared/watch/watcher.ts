@@ -101,7 +101,7 @@ export async function startWatcher(options: WatcherOptions): Promise<Watcher> {
   function minute(): void {
     watches.everyMinute();
     // A watcher that cannot reach SQS delivers nothing, so it sends no heartbeat and the alarm fires.
-    if (outbox.accepted(lastMinuteSerial)) metrics.record('WatcherHeartbeat', 1);
+    if (outbox.keepsUp(lastMinuteSerial)) metrics.record('WatcherHeartbeat', 1);
     lastMinuteSerial = outbox.serial;
   }
   let lastMinuteSerial = 0;

@@ -1,5 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import { expect, test } from 'vitest';
+import { revisionDiff } from '../../../shared/views/revision-diff.ts';
 import { hub, json, policy, prod, refusal, revisionSecrets, secretsSync, world } from './setup.ts';
 
 test('revisions are bounded, are never a source, and go with their policy', async () => {
@@ -51,4 +52,19 @@ test('a plain Sync keeps no revisions, and never asks for any', async () => {
   expect(
     hub.proxy.requests.slice(length).filter(({ path, query }) => /revision-/.test(path + query.labelSelector)),
   ).toEqual([]);
+});
+
+test("the difference between two revisions hides what may be secret in a chart's values", async () => {
+  const addon = policy('Addon', 'compared', {});
+  const withValues = (replicaCount, replicationPassword) => ({
+    resources: [{ helm: { chart: { configMap: { name: 'absent' } }, values: { replicaCount, replicationPassword } } }],
+  });
+  await addon.apply(withValues(1, 'first-password'));
+  await addon.at(1, 'ChartUnavailable');
+  await addon.apply(withValues(2, 'second-password'));
+  const [{ fields }] = await revisionDiff(hub.api, await addon.at(2, 'ChartUnavailable'), [1, 2]);
+  expect(fields).toEqual([
+    { path: 'spec.resources[0].helm.values.replicaCount', change: 'changed', from: 1, to: 2 },
+    { path: 'spec.resources[0].helm.values.replicationPassword', change: 'changed', hidden: true },
+  ]);
 });
