@@ -198,7 +198,9 @@ describe('Sync', () => {
     expect((await world.ready('Sync', 'gateway', 'RolloutHalted')).status).toMatchObject({ stage: 'canary', held: 1 });
     await edit(targets.prod, ref, { spec: { replicas: 7 } });
     await world.resync();
-    expect(targets.prod.writes()).toEqual([]);
+    // The one write repairs the drift, with what prod last received.
+    expect(targets.prod.writes()).toHaveLength(1);
+    expect((await targets.prod.has(ref, running('1.0'))).spec.replicas).toBe(2);
     const { copies } = await report(['status', 'gateway']);
     expect(copies.find(({ target }) => target === 'prod')).toMatchObject({ state: 'held', reason: 'Held' });
 

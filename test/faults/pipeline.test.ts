@@ -257,7 +257,8 @@ describe('one key', () => {
       resourceVersion: '123456789012',
       stamp: 'x'.repeat(12),
     };
-    const inventory = { ...old.delivery.spec, policy: 'Sync/full', key: 'full', places: Array(length).fill(place) };
+    const places = Array.from({ length }, () => ({ ...place }));
+    const inventory = { ...old.delivery.spec, policy: 'Sync/full', key: 'full', places };
     const saved = await saveDelivery(world.hub.api, undefined, inventory, { basis: '' });
     expect(saved.spec.places).toHaveLength(length);
     await deleteDelivery(world.hub.api, saved);

@@ -8,7 +8,7 @@ import type { Cluster } from '../../kube/cluster.ts';
 import { cachedByKey } from '../../support/async.ts';
 import { InputError } from '../../support/errors.ts';
 import { shortHash } from '../../support/hash.ts';
-import { parseExact, tryParseJson, valueAt } from '../../support/json.ts';
+import { canonicalJson, parseExact, tryParseJson, valueAt } from '../../support/json.ts';
 
 /** Helm hands labels on to later revisions, and drops annotations. So the label says whose release it is. */
 export const OWNER_LABEL = `${GROUP}/release-owner`;
@@ -157,7 +157,7 @@ export function decode(secret: KubeObject): Content & { bytes: number } {
 }
 
 export function progressAnnotation(state: Progress): Record<string, string> {
-  return { [PROGRESS_ANNOTATION]: JSON.stringify(state) };
+  return { [PROGRESS_ANNOTATION]: canonicalJson(state) };
 }
 
 /** A revision as Helm stores it. */

@@ -35,7 +35,7 @@ describeUpgrade('the pipeline', { whileStopped }, () => {
     for (const kind of RESOURCES) expect(await identities(kind), kind).toEqual(stored[kind]);
     const uids = (await identities('Delivery')).map(({ uid }) => uid);
     // The Addon "kept" is set to Removed during the upgrade.
-    const wanted = stored.Delivery.filter(({ name }) => !name.includes('-kept-'));
+    const wanted = stored.Delivery.filter(({ name }) => !name.startsWith('kept-'));
     expect(wanted).toHaveLength(stored.Delivery.length - 1);
     expect(uids).toEqual(expect.arrayContaining(wanted.map(({ uid }) => uid)));
   });

@@ -13,8 +13,8 @@ const at = (story: string, point: string): string[] => ['--story', story, '--poi
 export const BUGS: Record<string, Bug> = {
   'the inventory is written after the copy': {
     file: 'shared/delivery/copies/converge.ts',
-    find: 'if (finalizerChanged || steps.some(',
-    replace: 'if (finalizerChanged || [].some(',
+    find: 'steps.some((step, index) => step !== planned.steps[index])',
+    replace: 'false',
     args: at('sync', 'create: after handler PATCH east'),
     symptom: /a copy that the inventory does not know/,
   },
