@@ -30,7 +30,7 @@ const hold = (east: string, west: string | undefined, status: object) => ({
 });
 const AWAITING = notReady('AwaitingApproval');
 
-function specOf(user: User, more = {}) {
+function specOf(user: User, { onFailure, ...more }: Record<string, unknown> = {}) {
   const stages = ['east', 'west'].map((side) => ({
     name: side,
     targets: { selector: { matchLabels: { side } } },
@@ -39,7 +39,7 @@ function specOf(user: User, more = {}) {
   return {
     sources: [{ ...SECRET, namespace: user.id, name: 'a' }],
     targets: { all: true },
-    rollout: { stages, onFailure: 'Rollback' },
+    rollout: { stages, onFailure },
     ...more,
   };
 }
@@ -73,8 +73,13 @@ export const rollout: Story = {
     { name: 'end the rollback', act: (user) => user.apply('hub', secret('a', '3')), expect: hold('3', '1', AWAITING) },
     {
       name: 'fail on the canary',
+      withoutRefusals: true,
       // The type of a Secret cannot be changed in place.
-      act: (user) => user.policy('Sync', specOf(user, { overrides: [{ merge: { type: 'example.com/other' } }] })),
+      act: (user) =>
+        user.policy(
+          'Sync',
+          specOf(user, { onFailure: 'Rollback', overrides: [{ merge: { type: 'example.com/other' } }] }),
+        ),
       expect: hold('3', '1', notReady('RolledBack')),
     },
     {

@@ -12,6 +12,8 @@ function generator(name: string): Stage['between'] {
   return (low, high) => low + (hash('sha256', `${name}/${count++}`, 'buffer').readUInt32BE() % (high - low + 1));
 }
 
+const REFUSALS = ['403', 'a refusal that echoes the Secret'];
+
 export type SeedTally = { mishaps: Map<string, number>; replayed: number };
 
 /**
@@ -61,10 +63,11 @@ export async function trySeed(bench: Bench, story: Story, reference: Reference, 
     await run.start();
     for (const [index, step] of story.steps.entries()) {
       const { between, pick } = stageFor('plan', index);
-      const names = new Set(Array.from({ length: between(2, 4) }, () => pick(Object.keys(MISHAPS))));
+      const possible = Object.keys(MISHAPS).filter((name) => !step.withoutRefusals || !REFUSALS.includes(name));
+      const names = new Set(Array.from({ length: between(2, 4) }, () => pick(possible)));
       plan.push(`${step.name}: ${[...names].join('; ')}`);
       run.journal.beginStep(plan.at(-1));
-      refused ||= names.has('403') || names.has('a refusal that echoes the Secret');
+      refused ||= REFUSALS.some((name) => names.has(name));
       for (const name of names) MISHAPS[name](stageFor(name, index));
       await step.act(run.user);
       const next = story.steps[index + 1];
