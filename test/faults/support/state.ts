@@ -100,23 +100,12 @@ function isAt(place: ObjectRef & { target: string }, { side, object }: Found): b
   return place.target.endsWith(side) && place.kind === kind && place.namespace === namespace && place.name === name;
 }
 
-/** A Helm hook is listed in its release's record, so it is known if a Delivery knows that release. */
-function isHookOfKnownRelease({ side, object: { metadata } }: Found, found: readonly Found[]): boolean {
-  const releases = found.flatMap(({ object }) => (object.kind === 'Delivery' && object.spec.helmReleases) || []);
-  return (
-    Boolean(metadata.annotations?.['helm.sh/hook']) &&
-    releases.some(
-      ({ target, clusterId, namespace }) => clusterId && target.endsWith(side) && namespace === metadata.namespace,
-    )
-  );
-}
-
-/** Copies that no Delivery knows. */
+/** Copies that no Delivery knows. A Helm hook is in no inventory, since like Helm we leave it when its release goes. */
 export function unknownCopies(found: readonly Found[]): string[] {
   const places = placesIn(found);
   return found
     .filter((copy) => markOf(copy.object) && !places.some((place) => place.clusterId && isAt(place, copy)))
-    .filter((copy) => !isHookOfKnownRelease(copy, found))
+    .filter(({ object }) => !object.metadata.annotations?.['helm.sh/hook'])
     .map(({ id }) => `${id} is a copy that the inventory does not know`);
 }
 
