@@ -1,11 +1,4 @@
-import { Duration } from 'aws-cdk-lib';
-import {
-  Alarm,
-  type AlarmProps,
-  ComparisonOperator,
-  MathExpression,
-  TreatMissingData,
-} from 'aws-cdk-lib/aws-cloudwatch';
+import { Alarm, type AlarmProps, ComparisonOperator, TreatMissingData } from 'aws-cdk-lib/aws-cloudwatch';
 import { SnsAction } from 'aws-cdk-lib/aws-cloudwatch-actions';
 import type { ITopic } from 'aws-cdk-lib/aws-sns';
 import { Construct } from 'constructs';
@@ -14,22 +7,6 @@ import type { Queues } from './queues.ts';
 
 export type AlarmName = keyof ReturnType<typeof definitions>;
 export type Alarms = Readonly<Record<AlarmName, Alarm>>;
-
-/** SQS leaves a message that has failed three times out of its age, so failures are counted as well. */
-function timerTrouble(wait: Queues['wait']): MathExpression {
-  const period = Duration.minutes(5);
-  return new MathExpression({
-    label: 'Timers that are overdue or failing',
-    // 1500 seconds is the longest delay that SQS allows, 15 minutes, plus ten.
-    expression: 'IF(FILL(age, 0) >= 1500 OR FILL(received, 0) > FILL(deleted, 0), 1, 0)',
-    usingMetrics: {
-      age: wait.metricApproximateAgeOfOldestMessage({ period }),
-      received: wait.metricNumberOfMessagesReceived({ period }),
-      deleted: wait.metricNumberOfMessagesDeleted({ period }),
-    },
-    period,
-  });
-}
 
 /** Each has a section of the same name in docs/guides/runbook.md. */
 function definitions(queues: Queues, metric: MetricSource) {
@@ -50,9 +27,19 @@ function definitions(queues: Queues, metric: MetricSource) {
     },
     OldTimers: {
       alarmDescription: 'A timer is overdue: the timer function is failing or throttled.',
-      metric: timerTrouble(queues.wait),
-      threshold: 1,
+      metric: queues.wait.metricApproximateAgeOfOldestMessage({ period: MINUTE }),
+      // The longest delay that SQS allows, and ten minutes.
+      threshold: 1500,
       evaluationPeriods: 3,
+    },
+    // SQS leaves a message that has failed three times out of the age. Such a message is in flight nearly all the time,
+    // and a healthy timer only for a moment. Metric math could join the two alarms, but emulators refuse it.
+    FailingTimers: {
+      alarmDescription: 'A timer keeps failing: the timer function cannot queue it.',
+      metric: queues.wait.metricApproximateNumberOfMessagesNotVisible({ period: MINUTE }),
+      threshold: 1,
+      evaluationPeriods: 20,
+      datapointsToAlarm: 18,
     },
     SilentWatcher: {
       alarmDescription: 'No watcher has reported for five minutes, so changes are not being noticed.',

@@ -127,13 +127,10 @@ describe('the stack', () => {
 
   test('sees a timer that keeps failing, which SQS leaves out of the age of a queue', () => {
     const alarm = Object.entries(templateOf('default').findResources('AWS::CloudWatch::Alarm')).find(([id]) =>
-      id.includes('OldTimers'),
+      id.includes('FailingTimers'),
     );
-    expect(alarm[1].Properties.Metrics.flatMap(({ MetricStat }) => MetricStat?.Metric.MetricName ?? [])).toEqual([
-      'ApproximateAgeOfOldestMessage',
-      'NumberOfMessagesReceived',
-      'NumberOfMessagesDeleted',
-    ]);
+    expect(alarm[1].Properties).toMatchObject({ MetricName: 'ApproximateNumberOfMessagesNotVisible', Threshold: 1 });
+    expect(JSON.stringify(alarm[1].Properties.Dimensions)).toContain('QueuesWait');
   });
 
   test('grants only the secrets that it is given, and turns their events into messages', () => {
@@ -208,7 +205,7 @@ describe('the stack', () => {
   test('sends every alarm to the topic, and the runbook covers each', () => {
     const alarms = Object.values(templateOf('eks').findResources('AWS::CloudWatch::Alarm'));
     const runbook = readFileSync(join(ROOT, 'docs/guides/runbook.md'), 'utf8');
-    expect(alarms).toHaveLength(6);
+    expect(alarms).toHaveLength(7);
     for (const { Properties } of alarms) {
       expect(Properties.AlarmActions).toEqual([CONFIGURATIONS.eks.alarmTopicArn]);
       expect(runbook).toContain(`## ${/See "(\w+)"/.exec(Properties.AlarmDescription)?.[1]}\n`);

@@ -30,8 +30,8 @@ spec: {policyName: no-denied, validationActions: [Deny]}
 
 /** Turns the policy on or off, and waits until the API server acts on that. */
 async function deny(on: boolean) {
-  const { kubectl, api } = world.targets.east;
-  await kubectl([on ? 'apply' : 'delete', '-f', '-'], POLICY);
+  const { api } = world.targets.east;
+  await world.targets.east.kubectl([on ? 'apply' : 'delete', '-f', '-'], POLICY);
   const probe = { ...SECRET, metadata: { namespace: 'default', name: 'denied-probe' } };
   await eventually(async () =>
     expect(

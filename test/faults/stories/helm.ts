@@ -65,6 +65,8 @@ export const helmHooks: Story = {
     },
     {
       name: 'upgrade',
+      // Nothing of a release is written while a hook before it runs.
+      without: ['drift'],
       waits: true,
       act: (user) => install(user, '2'),
       expect: { ...at('1'), ...record(2, 'pending-upgrade'), 'east Job migrate': {} },
@@ -88,6 +90,7 @@ export const helmHooks: Story = {
     },
     {
       name: 'delete',
+      without: ['drift'],
       waits: true,
       act: (user) => user.deletePolicy('Addon'),
       expect: { ...at('2'), ...record(2, 'uninstalling'), 'east Job notify': {} },

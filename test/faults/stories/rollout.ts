@@ -2,6 +2,7 @@ import { API_VERSION } from '../../../shared/api/names.ts';
 import { SECRET } from '../../../shared/api/object.ts';
 import { ROLLBACK_ANNOTATION, STAGES_ANNOTATION } from '../../../shared/api/rollout.ts';
 import { listRevisions, revisionId } from '../../../shared/delivery/revisions/store.ts';
+import { REFUSALS } from '../support/mishaps.ts';
 import { notReady, READY, type Story } from '../support/story.ts';
 import { patiently, type User } from '../support/user.ts';
 import { secret, secretData, twoTargets } from './objects.ts';
@@ -73,7 +74,7 @@ export const rollout: Story = {
     { name: 'end the rollback', act: (user) => user.apply('hub', secret('a', '3')), expect: hold('3', '1', AWAITING) },
     {
       name: 'fail on the canary',
-      withoutRefusals: true,
+      without: REFUSALS,
       // The type of a Secret cannot be changed in place.
       act: (user) =>
         user.policy(

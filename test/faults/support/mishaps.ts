@@ -122,6 +122,8 @@ const drift = meanwhile(async ({ run, between, pick, struck, allow }) => {
   await run.user.api[side].patch(refOf(object), patch, { type: 'json', fieldManager: 'someone' }).catch(() => {});
 });
 
+export const REFUSALS = ['403', 'a refusal that echoes the Secret'];
+
 export const MISHAPS: Record<string, Mishap> = {
   '401': answer(401),
   '403': answer(403),

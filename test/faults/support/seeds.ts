@@ -1,7 +1,7 @@
 import { hash } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Bench } from './bench.ts';
-import { MISHAPS, type Stage } from './mishaps.ts';
+import { MISHAPS, REFUSALS, type Stage } from './mishaps.ts';
 import { type Reference, RunFailure, reach } from './reference.ts';
 import { Run } from './run.ts';
 import type { Story } from './story.ts';
@@ -11,8 +11,6 @@ function generator(name: string): Stage['between'] {
   let count = 0;
   return (low, high) => low + (hash('sha256', `${name}/${count++}`, 'buffer').readUInt32BE() % (high - low + 1));
 }
-
-const REFUSALS = ['403', 'a refusal that echoes the Secret'];
 
 export type SeedTally = { mishaps: Map<string, number>; replayed: number };
 
@@ -63,7 +61,7 @@ export async function trySeed(bench: Bench, story: Story, reference: Reference, 
     await run.start();
     for (const [index, step] of story.steps.entries()) {
       const { between, pick } = stageFor('plan', index);
-      const possible = Object.keys(MISHAPS).filter((name) => !step.withoutRefusals || !REFUSALS.includes(name));
+      const possible = Object.keys(MISHAPS).filter((name) => !step.without?.includes(name));
       const names = new Set(Array.from({ length: between(2, 4) }, () => pick(possible)));
       plan.push(`${step.name}: ${[...names].join('; ')}`);
       run.journal.beginStep(plan.at(-1));

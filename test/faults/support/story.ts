@@ -13,8 +13,8 @@ export type Step = Readonly<{
   expect: Readonly<Record<string, object | undefined>>;
   /** It makes sense only once the step before is over, so a seeded run never lets the two overlap. */
   waits?: boolean;
-  /** A refusal by admission rightly changes the result for good, so a seeded run injects none. */
-  withoutRefusals?: boolean;
+  /** The mishaps that would rightly change this step's result, which a seeded run leaves out. */
+  without?: readonly string[];
   /** Copies are outside any inventory by design, because their Target was deleted. */
   leavesCopies?: boolean;
 }>;
