@@ -34,7 +34,7 @@ export const BUGS: Record<string, Bug> = {
   },
   'a checkpoint is saved before the send': {
     file: 'shared/watch/outbox.ts',
-    find: 'return pending.every((entry) => entry.serial > serial);',
+    find: 'return this.keepsUp(serial) && this.#delayed.values().every((entry) => entry.serial > serial);',
     replace: 'return true;',
     args: at('sync', 'edit: before watcher send work sync-source #1'),
     symptom: /east Secret a\.data/,
