@@ -3,7 +3,7 @@ import { Link } from 'wouter';
 import type { DeadKey } from '../../dlq-rows.ts';
 import { ActionButton } from './action-button.tsx';
 import { useParameter, useView } from './data.ts';
-import { Card, Heading, Loaded, policyPath, Table, Time } from './parts.tsx';
+import { Card, Heading, Loaded, policyPath, SearchField, Table, Time } from './parts.tsx';
 
 const idOf = ({ controller, key }: DeadKey): string => `${controller} ${key}`;
 
@@ -30,15 +30,7 @@ export function DeadLettersPage() {
         <p className="muted">Keys that are not tried again until something changes, or you replay them</p>
       </Heading>
       <search className="filters">
-        <label>
-          Filter{' '}
-          <input
-            type="search"
-            placeholder="Policy, target, reason or state"
-            value={filter}
-            onChange={({ target }) => setFilter(target.value)}
-          />
-        </label>
+        <SearchField label="Filter" example="Policy, target, reason or state" value={filter} onChange={setFilter} />
         <button type="button" onClick={readAgain}>
           Refresh
         </button>

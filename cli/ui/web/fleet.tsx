@@ -3,7 +3,7 @@ import { memo, useMemo, useRef } from 'react';
 import { Link } from 'wouter';
 import type { FleetModel, State } from '../models.ts';
 import { useParameter, useView } from './data.ts';
-import { Badge, Card, Heading, Loaded, policyPath, rank, STATES, Table, whyPath } from './parts.tsx';
+import { Badge, Card, Heading, Loaded, policyPath, rank, SearchField, STATES, Table, whyPath } from './parts.tsx';
 
 type Policy = FleetModel['policies'][number];
 type Row = FleetModel['targets'][number] & Readonly<{ index: number; worst: number }>;
@@ -152,19 +152,8 @@ function Overview({ fleet }: { fleet: FleetModel }) {
         </p>
       ))}
       <search className="filters">
-        <label>
-          Search{' '}
-          <input
-            type="search"
-            placeholder="Policy or target"
-            value={search}
-            onChange={({ target }) => setSearch(target.value)}
-          />
-        </label>
-        <label>
-          Label{' '}
-          <input type="search" placeholder="env=prod" value={label} onChange={({ target }) => setLabel(target.value)} />
-        </label>
+        <SearchField label="Search" example="Policy or target" value={search} onChange={setSearch} />
+        <SearchField label="Label" example="env=prod" value={label} onChange={setLabel} />
         <label>
           State
           <select value={state} onChange={({ target }) => setState(target.value)}>

@@ -198,3 +198,14 @@ export function Copies({ rows, by }: { rows: readonly Copy[]; by: 'Target' | 'Po
     />
   );
 }
+
+type SearchFieldProps = Readonly<{ label: string; example: string; value: string; onChange(value: string): void }>;
+
+export function SearchField({ label, example, value, onChange }: SearchFieldProps) {
+  return (
+    <label>
+      {label}{' '}
+      <input type="search" placeholder={example} value={value} onChange={({ target }) => onChange(target.value)} />
+    </label>
+  );
+}

@@ -45,24 +45,8 @@ test('--read-only offers no action and takes none, and the page says when the co
 });
 
 test('a user whom RBAC forbids something sees why, and the rest works', async () => {
-  await hub.kubectl(['create', 'serviceaccount', 'viewer']);
-  await hub.kubectl([
-    'create',
-    'clusterrole',
-    'viewer',
-    '--verb=get,list,watch',
-    '--resource=targets,addons,deliveries',
-  ]);
-  await hub.kubectl([
-    'create',
-    'clusterrolebinding',
-    'viewer',
-    '--clusterrole=viewer',
-    '--serviceaccount=default:viewer',
-  ]);
-  using ui = await uiFor(
-    view.proxy.kubeconfigFor({ token: (await hub.kubectl(['create', 'token', 'viewer'])).trim() }),
-  );
+  const token = await hub.tokenThatMay('get,list,watch', 'targets,addons,deliveries');
+  using ui = await uiFor(view.proxy.kubeconfigFor({ token }));
   const page = await open('', ui);
   await sees(page, /left out: .*syncs/);
   await page.getByRole('link', { name: 'Addon/gateway', exact: true }).click();
