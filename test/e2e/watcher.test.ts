@@ -6,6 +6,7 @@ import { CHECKPOINT_NAME } from '../../shared/watch/checkpoint.ts';
 import { LEASE } from '../../shared/watch/lease.ts';
 import { eventually } from '../support/eventually.ts';
 import { secretSync } from '../support/secret-sync.ts';
+import { expectSettled } from '../support/settle.ts';
 import { startGate } from '../support/tcp-gate.ts';
 import { useWorld } from '../support/world.ts';
 
@@ -39,8 +40,16 @@ async function synced(name) {
   await s.putSecret({ k: '1' });
   await s.apply();
   await s.ready();
-  await world.settle();
+  await settleWithTimers();
   return s;
+}
+
+/** A message that is being received when SQS or the pipeline goes away stays hidden for minutes, so none may be due. */
+function settleWithTimers() {
+  return eventually(async () => {
+    expect(await world.queueDepth('wait'), 'timers').toBe(0);
+    await expectSettled(world);
+  });
 }
 
 test('watches are narrowed on the server, carry metadata only, and end with their policy', async () => {
@@ -64,7 +73,7 @@ test('a restart on the same queue resumes from the checkpoint, lists no source, 
   const s = await synced('resume');
   await s.putSecret({ k: '1' }, { name: 'drifts' });
   await s.holds(a, { k: '1' }, 'drifts');
-  await world.settle();
+  await settleWithTimers();
   await world.stop();
   await s.putSecret({ k: '2' });
   await a.remove(s.secretRef('drifts'));

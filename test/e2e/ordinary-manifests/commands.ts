@@ -36,8 +36,11 @@ describe('commands', () => {
     const child = spawn('sh', ['-c', 'cat | "$0" cli/kubeferry.js plan -f -', process.execPath], { cwd: ROOT, env });
     const [stdout, stderr] = [text(child.stdout), text(child.stderr)];
     // More than the pipes can hold, so each write ends only once the command has read the one before it.
-    for (let piece = 0; piece < 8; piece++)
+    for (let piece = 0; piece < 8; piece++) {
       await new Promise((done) => child.stdin.write(`${'#'.repeat(400_000)}\n`, done));
+      // The command empties the pipe meanwhile.
+      await hub.kubectl(['version']);
+    }
     child.stdin.end(JSON.stringify(configMap('piped')).replace('{', '---\n{'));
     expect([(await once(child, 'close'))[0], await stderr]).toEqual([0, '']);
     expect(await stdout).toContain('Nothing was written');
@@ -62,14 +65,5 @@ describe('commands', () => {
 });
 
 async function readOnlyKubeconfig() {
-  await oracle.kubectl(['create', 'serviceaccount', 'viewer']);
-  await oracle.kubectl(['create', 'clusterrole', 'viewer', '--verb=get', '--resource=namespaces']);
-  await oracle.kubectl([
-    'create',
-    'clusterrolebinding',
-    'viewer',
-    '--clusterrole=viewer',
-    '--serviceaccount=default:viewer',
-  ]);
-  return oracle.kubeconfigFor({ token: (await oracle.kubectl(['create', 'token', 'viewer'])).trim() });
+  return oracle.kubeconfigFor({ token: await oracle.tokenThatMay('get', 'namespaces') });
 }

@@ -147,7 +147,13 @@ describe('removal', () => {
     for (let index = 0; index < 60; index++) await hub.create(`${kind}/no-crd/t${index}`);
     await sync.apply({ sources: [{ apiVersion: 'gone.example.com/v1', kind: 'Thing', all: true }] });
     await sync.ready();
+    // The finalizer keeps the kind served, so that every deletion is handled before the CRD has gone.
+    await hub.patch(`${kind}/no-crd/t0`, { metadata: { finalizers: [FINALIZER] } });
     await hub.remove(crd);
+    await eventually(async () => expect(await hub.list(kind)).toHaveLength(1));
+    await world.settle();
+    expect(await east.list(kind)).toHaveLength(60);
+    await hub.patch(`${kind}/no-crd/t0`, { metadata: { finalizers: null } });
     await hub.lacks(crd);
     await sync.ready('KindNotServed');
     await world.settle();
