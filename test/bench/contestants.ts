@@ -1,11 +1,12 @@
 import { join } from 'node:path';
 import { buildBaseline } from './baseline.ts';
+import { startExternalSecrets, writeAndPush } from './external-secrets.ts';
 import type { Lab, Route } from './lab.ts';
 import { observe } from './observer.ts';
 import { idle, launch, type Program, programPath } from './processes.ts';
 import { contentOf, type Edit, SECRETS, syncSpec } from './workload.ts';
 
-export const CONTESTANTS = ['kubeferry', 'tuned', 'usual', 'limit'] as const;
+export const CONTESTANTS = ['kubeferry', 'tuned', 'usual', 'external-secrets', 'limit'] as const;
 export type Name = (typeof CONTESTANTS)[number];
 
 const CLI = join(import.meta.dirname, '..', '..', 'cli', 'kubeferry.js');
@@ -22,6 +23,7 @@ async function startProgram(lab: Lab, name: Name, routes: readonly Route[], prof
   const kubeconfigs = routes.map(({ kubeconfigPath }) => kubeconfigPath);
   const options = { logPath: lab.path(`${name}.log`) };
   if (name === 'limit') return launch([process.execPath, programPath('bare-applies.ts'), ...kubeconfigs], options);
+  if (name === 'external-secrets') return startExternalSecrets(lab, routes, options.logPath);
   if (name === 'kubeferry') {
     await lab.register(routes);
     await lab.declare('Sync', 'bench', syncSpec({ all: true }));
@@ -56,7 +58,10 @@ export async function startContestant(lab: Lab, name: Name, routes: readonly Rou
   starting.defer(lab.wipe);
   const observer = starting.use(await observeCopies(routes));
   const program = starting.use(await startProgram(lab, name, routes, profile));
-  const write = (edits: readonly Edit[]) => (name === 'limit' ? program.ask('apply', edits) : lab.write(edits));
+  function write(edits: readonly Edit[]) {
+    if (name === 'limit') return program.ask('apply', edits);
+    return name === 'external-secrets' ? writeAndPush(lab, routes, edits) : lab.write(edits);
+  }
   const names = new Set<string>();
   function copy(edits: readonly Edit[], targets?: number[]): Promise<number[]> {
     for (const edit of edits) names.add(edit.name);
