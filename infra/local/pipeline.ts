@@ -51,7 +51,7 @@ export type Pipeline = AsyncDisposable &
 export const DEFAULT_CONCURRENCY = 6;
 const FUNCTION_TIMEOUT_SECONDS = 60;
 
-/** A pass may be cut off at any point, so one that hangs need not be waited for. */
+/** A reconcile may be cut off at any point, so one that hangs need not be waited for. */
 const DRAIN_MS = 5000;
 
 /** The whole pipeline in this process: the deployed handlers, behind a real SQS endpoint. */
@@ -84,8 +84,9 @@ export async function startPipeline(options: PipelineOptions): Promise<Pipeline>
     startPoller({ ...polling, queueUrl: queue.urls.work, concurrency, handler: createReconciler(services, timing) }),
     startPoller({ ...polling, queueUrl: queue.urls.wait, concurrency: 2, handler: createTimer(services) }),
   ];
-  starting.defer(async () => void (await waitAtMost(DRAIN_MS, Promise.all(pollers.map((poller) => poller.stop())))));
+  // The pollers stop first. A key that the watcher flushed into a poll as it ended would stay hidden until its visibility time-out.
   starting.defer(() => watcher.stop());
+  starting.defer(async () => void (await waitAtMost(DRAIN_MS, Promise.all(pollers.map((poller) => poller.stop())))));
 
   const running = starting.move();
   let stopping: Promise<void> | undefined;

@@ -29,6 +29,8 @@ const body = z.object({
   seen: z.array(driftEvent).optional(),
   /** There is nothing to do if `seen` shows only our own writes. */
   driftOnly: z.boolean().optional(),
+  /** Nothing has happened but that the key's source was created or edited. */
+  editOnly: z.boolean().optional(),
   /** Events may have been missed: look for work that nobody has queued. */
   resync: z.boolean().optional(),
   /** If the key stalls, send its dead letter again, even if the stall was already recorded. */
@@ -89,6 +91,7 @@ export function mergeMessages(older: Message, newer: Message): Message {
     hints: hints.length > 0 ? hints : undefined,
     seen: seen.length > 0 ? seen : undefined,
     driftOnly: (older.driftOnly && newer.driftOnly) || undefined,
+    editOnly: (older.editOnly && newer.editOnly) || undefined,
     resync: older.resync || newer.resync,
     replay: older.replay || newer.replay,
     rest: newer.rest,

@@ -10,7 +10,7 @@ const LIST_KEPT_MS = 10_000;
 export class CredentialReader {
   readonly #hub: Cluster;
   readonly #lists = new Map<string | undefined, Promise<Map<string, KubeObject>>>();
-  #reading = 0;
+  readonly #reading = new Set<ObjectRef>();
 
   constructor(hub: Cluster) {
     this.#hub = hub;
@@ -21,12 +21,13 @@ export class CredentialReader {
     const list = version ? this.#listIfBusy(ref.namespace) : undefined;
     const listed = list && (await list).get(ref.name);
     if (listed && listed.metadata.resourceVersion === version) return listed;
-    this.#reading++;
-    return this.#hub.get(ref).finally(() => this.#reading--);
+    this.#reading.add(ref);
+    return this.#hub.get(ref).finally(() => this.#reading.delete(ref));
   }
 
   #listIfBusy(namespace: string | undefined): Promise<Map<string, KubeObject>> | undefined {
-    if (this.#lists.has(namespace) || this.#reading < READ_SINGLY) return this.#lists.get(namespace);
+    if (this.#lists.has(namespace)) return this.#lists.get(namespace);
+    if ([...this.#reading].filter((ref) => ref.namespace === namespace).length < READ_SINGLY) return undefined;
     const listing = this.#hub.list({
       ...SECRET,
       namespace,

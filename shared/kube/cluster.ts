@@ -146,6 +146,22 @@ export class Cluster {
     throw new KubeError('ServerError', message, { target: this.target });
   }
 
+  /** From the API server's watch cache, which costs etcd nothing and may be behind. It comes in one page. */
+  async listCached(query: Query): Promise<Page<KubeObject>> {
+    const { apiVersion, kind, namespace, labelSelector, fieldSelector, metadataOnly } = query;
+    const { items, metadata } = await this.#json<List>(
+      { apiVersion, kind, namespace },
+      {
+        method: 'GET',
+        verb: 'list',
+        accept: metadataOnly ? metadataAccept('List') : undefined,
+        maxBytes: MAX_PAGE_BYTES,
+      },
+      { labelSelector, fieldSelector, resourceVersion: '0' },
+    );
+    return { items: (items ?? []).map((item) => typed(item, query)), resourceVersion: metadata.resourceVersion };
+  }
+
   async *watch(query: Query, options: WatchOptions): AsyncGenerator<WatchEvent> {
     const { apiVersion, kind, namespace, labelSelector, fieldSelector, metadataOnly } = query;
     const { resourceVersion, timeoutSeconds } = options;

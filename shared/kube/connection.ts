@@ -1,6 +1,7 @@
 import { addAbortListener } from 'node:events';
 import type { Readable } from 'node:stream';
 import { StringDecoder } from 'node:string_decoder';
+import { isDeepStrictEqual } from 'node:util';
 import { pause } from '../support/async.ts';
 import { messageOf } from '../support/errors.ts';
 import { parseExact, yamlSafeJson } from '../support/json.ts';
@@ -35,7 +36,7 @@ export class Connection {
   readonly #transport: Carrier;
   readonly #breaker: Breaker | undefined;
   readonly #pace: Pace | undefined;
-  #certificate: string | undefined;
+  #certificate: Endpoint['cert'];
 
   constructor(endpoint: Endpoint, target?: string) {
     this.#endpoint = endpoint;
@@ -149,9 +150,9 @@ export class Connection {
       ...(body !== undefined && { 'content-type': contentType ?? 'application/json' }),
       ...(await this.#credentials(call)),
     };
-    const certificate = this.#endpoint.cert?.toString();
-    if (certificate !== (this.#certificate ?? certificate)) this.#transport.retire?.();
-    this.#certificate = certificate;
+    const { cert } = this.#endpoint;
+    if (!isDeepStrictEqual(cert, this.#certificate ?? cert)) this.#transport.retire?.();
+    this.#certificate = cert;
     return this.#transport.send({ method, path, headers, body: body === undefined ? undefined : yamlSafeJson(body) });
   }
 

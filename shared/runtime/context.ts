@@ -1,8 +1,7 @@
 import { describeRef, type KubeObject, type ObjectRef } from '../api/object.ts';
-import { parseValid } from '../api/schema.ts';
-import { TARGET, type Target } from '../api/target.ts';
 import type { Fleet } from '../fleet/fleet.ts';
 import { ensureInstallation, type Installation } from '../fleet/installation.ts';
+import { TargetList, type Targets } from '../fleet/target-list.ts';
 import type { Cluster } from '../kube/cluster.ts';
 import type { Notifier } from '../notifications/notifier.ts';
 import type { Queue } from '../queue/queue.ts';
@@ -40,7 +39,9 @@ export type Context = Omit<Services, 'fleet'> &
     installation(): Promise<Installation>;
     ownWrites: OwnWrites;
     /** Every valid Target by name, read after this batch arrived. */
-    targets(): Promise<ReadonlyMap<string, Target>>;
+    targets(): Promise<Targets>;
+    /** The same, or an earlier list that the hub's watch cache says is still current. */
+    cachedTargets(): Promise<Targets>;
     /** Set while an earlier revision is rendered: the hub objects that it came from, as they were, by `objectId`. */
     recordedInputs?: ReadonlyMap<string, KubeObject | undefined>;
     /** Shares a read among the keys of one batch. It is never older than their messages. */
@@ -56,6 +57,7 @@ export function createContextFactory(
 ): (deadline: number, signal?: AbortSignal) => Context {
   const installation = cached(minuteSeconds * 1000, () => ensureInstallation(services.hub));
   const ownWrites = new OwnWrites();
+  const targetList = new TargetList();
   return (deadline, signal) => {
     const { hub, fleet } = signal ? clientsEndingWith(signal, services) : services;
     const reads = new Map<string, Promise<unknown>>();
@@ -63,6 +65,7 @@ export function createContextFactory(
       if (!reads.has(name)) reads.set(name, read());
       return reads.get(name) as Promise<T>;
     };
+    const targets = (): Promise<Targets> => once('targets', () => targetList.read(hub));
     return {
       ...services,
       hub,
@@ -73,11 +76,8 @@ export function createContextFactory(
       installation,
       ownWrites,
       once,
-      targets: () =>
-        once('targets', async () => {
-          const valid = parseValid(TARGET, await hub.list(TARGET));
-          return new Map(valid.map((target) => [target.metadata.name, target]));
-        }),
+      targets,
+      cachedTargets: () => once('cached-targets', async () => (await targetList.unchanged(hub)) ?? targets()),
       async freshMetadata(ref) {
         const reader = async () => coalesced(() => hub.get(ref, { metadataOnly: true }));
         return (await once(`fresh/${describeRef(ref)}`, reader))();

@@ -1,6 +1,7 @@
 import type { Message } from '../api/message.ts';
 import type { Outcome } from '../api/outcome.ts';
 import type { Definition } from '../api/schema.ts';
+import { FAN_OUT_CONTROLLER, fanOut } from '../queue/fan-out.ts';
 import type { WatchSource } from '../watch/watch.ts';
 import type { Context } from './context.ts';
 
@@ -18,9 +19,14 @@ export type Controller = WatchSource &
 /** Finds the function for a message's `controller`. */
 export type Registry = (name: string) => Promise<Reconcile | undefined>;
 
+async function queueRest({ rest }: Message, { queue }: Context): Promise<Outcome> {
+  if (rest) await fanOut(queue, rest);
+  return [];
+}
+
 /** Loads controllers in order until it finds the name, so that a cold start loads no more code than it needs. */
 export function createRegistry(loaders: readonly (() => Controller | Promise<Controller>)[]): Registry {
-  const found = new Map<string, Reconcile>();
+  const found = new Map<string, Reconcile>([[FAN_OUT_CONTROLLER, queueRest]]);
   return async (name) => {
     for (const load of loaders) {
       if (found.has(name)) break;

@@ -4,7 +4,6 @@ import { type Outcome, type Problem, stalled } from '../api/outcome.ts';
 import { problemOf } from '../kube/problem.ts';
 import { consumeBatch } from '../queue/consumer.ts';
 import { FIRST_WAIT_SECONDS } from '../queue/effects.ts';
-import { FAN_OUT_CONTROLLER, fanOut } from '../queue/fan-out.ts';
 import { type Context, createContextFactory, type Services } from './context.ts';
 import type { Registry } from './controller.ts';
 
@@ -35,8 +34,6 @@ export function createHandler(services: Services, options: HandlerOptions): Reco
 }
 
 async function reconcile(registry: Registry, message: Message, context: Context): Promise<Outcome> {
-  if (message.controller === FAN_OUT_CONTROLLER && message.rest)
-    return fanOut(context.queue, message.rest).then(() => []);
   const run = await registry(message.controller);
   if (!run) {
     const fix = 'upgrade, or start with the --controller file that defines it, then replay';

@@ -43,11 +43,11 @@ export class Outbox {
     return this.#ready.size + this.#delayed.size + this.#sending.length;
   }
 
-  add({ debounce, pace, handled, ...message }: Emission): void {
-    if (pace && handled) {
-      this.#pacer.handled(pace, messageId(message));
-      return;
-    }
+  handled(message: Message): void {
+    this.#pacer.handled(messageId(message));
+  }
+
+  add({ debounce, pace, ...message }: Emission): void {
     // Keys derive from what clusters send. One that SQS refuses would be retried for ever and block all the others.
     if ([message.key, ...(message.hints ?? [])].some(({ length }) => length > MAX_KEY_LENGTH)) {
       this.#log.warn('a key is too long to be one, and is dropped', { controller: message.controller });

@@ -31,8 +31,8 @@ export class Pacer {
     return isOpen;
   }
 
-  handled(name: string, id: string): void {
-    this.#groups.get(name)?.sentAt.delete(id);
+  handled(id: string): void {
+    for (const { sentAt } of this.#groups.values()) sentAt.delete(id);
   }
 
   /** The keys that there is room for now, each policy's in the order that they came. */

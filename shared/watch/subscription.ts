@@ -114,6 +114,8 @@ export class Subscription implements StreamHandler {
     const listing = this.stream.resourceVersion === undefined;
     for (const [index, watch] of this.#watches.entries()) {
       if (listing && watch.skipListed) continue;
+      const handled = !listing && watch.handled?.(object);
+      if (handled) this.#options.outbox.handled(handled);
       this.#emit(() =>
         this.#hasChanged(watch, `${index}/${object.metadata.uid}`, object, type) ? watch.onEvent(object, type) : [],
       );

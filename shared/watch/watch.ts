@@ -13,8 +13,6 @@ export type Emission = Message &
     debounce?: Debounce;
     /** The keys with one such name take turns with all others in a burst. See `Pacer`. */
     pace?: string;
-    /** With `pace`: nothing is to be sent, since this key has been handled. */
-    handled?: boolean;
   }>;
 
 /** What to watch, and how its events map to keys. Watches with the same cluster and query share one stream. */
@@ -26,6 +24,8 @@ export type Watch = Readonly<{
   query: Query;
   /** Also called for each item of a list, as ADDED, unless `skipListed` is set. */
   onEvent(object: KubeObject, type: 'ADDED' | 'MODIFIED' | 'DELETED'): readonly Emission[];
+  /** The paced key that an event shows to have been handled, which makes room for another. */
+  handled?(object: KubeObject): Pick<Message, 'controller' | 'key'> | undefined;
   /** Called after each list: at the start, after a gap, and at every resync. Deletions may have been missed. */
   onList?(): readonly Emission[];
   /** `onList` covers everything, so the items need not be read. */

@@ -456,19 +456,10 @@ describe('verify and doctor', () => {
 
   test('doctor tells TLS, credentials and permissions apart, each with a fix', async () => {
     const { dev, prod } = world.targets;
-    await dev.kubectl(['create', 'serviceaccount', 'narrow']);
-    await dev.kubectl(['create', 'clusterrole', 'narrow', '--verb=get,list,watch', '--resource=namespaces,secrets']);
-    await dev.kubectl([
-      'create',
-      'clusterrolebinding',
-      'narrow',
-      '--clusterrole=narrow',
-      '--serviceaccount=default:narrow',
-    ]);
     const kubeconfigs = {
       'bad-ca': dev.kubeconfig.replace(/^.*certificate-authority-data.*\n/m, ''),
       expired: prod.kubeconfigFor({ token: 'no-longer-valid' }),
-      narrow: dev.kubeconfigFor({ token: (await dev.kubectl(['create', 'token', 'narrow'])).trim() }),
+      narrow: dev.kubeconfigFor({ token: await dev.tokenThatMay('get,list,watch', 'namespaces,secrets') }),
     };
     for (const [name, kubeconfig] of Object.entries(kubeconfigs))
       await addTarget(world.hub.api, { name, kubeconfig, explicitOnly: true });

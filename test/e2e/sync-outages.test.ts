@@ -3,3 +3,4 @@ import './sync-outages/removal.ts';
 import './sync-outages/late-handlers.ts';
 import './sync-outages/targets.ts';
 import './sync-outages/messages.ts';
+import './sync-outages/cached-reads.ts';

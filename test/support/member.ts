@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import { join } from 'node:path';
 import { expect } from 'vitest';
 import type { ClusterOptions, ClusterPool, LocalCluster } from '../../infra/local/clusters.ts';
@@ -127,6 +128,21 @@ class ClusterMember {
     const { code, stdout, stderr } = await runProgram(program, [...this.#kubectlFlags, ...args], { input });
     if (code !== 0) throw new Error(`kubectl ${args.join(' ')}: ${stderr}`);
     return stdout;
+  }
+
+  /** The token of a new ServiceAccount that may do only this. Both lists are comma-separated. */
+  async tokenThatMay(verbs: string, resources: string): Promise<string> {
+    const name = `narrow-${randomUUID()}`;
+    await this.kubectl(['create', 'serviceaccount', name]);
+    await this.kubectl(['create', 'clusterrole', name, `--verb=${verbs}`, `--resource=${resources}`]);
+    await this.kubectl([
+      'create',
+      'clusterrolebinding',
+      name,
+      `--clusterrole=${name}`,
+      `--serviceaccount=default:${name}`,
+    ]);
+    return (await this.kubectl(['create', 'token', name])).trim();
   }
 
   /** The pipeline's writes so far, less dry runs. */

@@ -15,7 +15,7 @@ test("one policy's burst does not hold up another's key", () => {
 test('each key that is handled makes room for the next, in order', () => {
   const pacer = afterBurst();
   expect(pacer.next(1)).toEqual([]);
-  pacer.handled('Sync/bulk', 'key-7');
+  pacer.handled('key-7');
   expect(pacer.admits('Sync/bulk', 'late', 2)).toBe(false);
   expect(pacer.next(2)).toEqual([`key-${WINDOW}`]);
 });

@@ -37,7 +37,7 @@ function sourceWatches(scope: Scope<SyncSpec>, installationId: string): Watch[] 
         controller: SOURCE_CONTROLLER,
         key,
         // A deleted source may be a revoked credential, so it never waits.
-        pace: type === 'DELETED' ? undefined : policyId(policy),
+        ...(type !== 'DELETED' && { pace: policyId(policy), editOnly: true }),
       }));
       // With no key there is no Delivery whose change would bring the count of sources up to date.
       const own = { controller: SYNC_CONTROLLER, key: name, debounce: POLICY_DEBOUNCE };

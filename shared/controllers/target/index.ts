@@ -5,23 +5,38 @@ import { wakeParked } from '../../delivery/inventory/parked.ts';
 import { credentialsRef } from '../../fleet/fleet.ts';
 import { specHashOf } from '../../kube/version.ts';
 import { shortHash } from '../../support/hash.ts';
-import { valueAt } from '../../support/json.ts';
+import { sameJson } from '../../support/json.ts';
 import type { Configuration, Watch } from '../../watch/watch.ts';
 import { defineController } from '../define-controller.ts';
-import { reconcileTarget } from './probe.ts';
+import { duplicatesOf, reconcileTarget } from './probe.ts';
 
-function targetWatch(configuration: Configuration): Watch {
-  const clusterIdOf = (target: unknown): unknown => valueAt(target, 'status', 'clusterId');
-  const byCluster = Map.groupBy(configuration.all(TARGET), clusterIdOf);
-  return {
-    id: 'target',
-    query: { apiVersion: TARGET.apiVersion, kind: TARGET.kind },
-    fingerprint: (target) => shortHash([specHashOf(target), clusterIdOf(target)]),
-    onEvent(target) {
-      const twins = clusterIdOf(target) ? (byCluster.get(clusterIdOf(target)) ?? []) : [];
-      return [target, ...twins].map(({ metadata }) => targetMessage(metadata.name));
+const TARGETS = { apiVersion: TARGET.apiVersion, kind: TARGET.kind };
+
+const targetWatch: Watch = {
+  id: 'target',
+  query: TARGETS,
+  fingerprint: specHashOf,
+  onEvent: ({ metadata }) => [targetMessage(metadata.name)],
+};
+
+/** Exists while a status is wrong about the other Targets for its cluster. Its id changes with them, so it lists again. */
+function duplicateWatches(configuration: Configuration): Watch[] {
+  const byCluster = Map.groupBy(configuration.all(TARGET), ({ status }) => status?.clusterId);
+  const outdated = configuration.all(TARGET).filter((target) => {
+    const { clusterId, sameClusterAs = [] } = target.status ?? {};
+    const sameCluster = byCluster.get(clusterId) ?? [];
+    return isReady(target) && !sameJson(sameClusterAs, duplicatesOf(target.metadata.name, clusterId, sameCluster));
+  });
+  if (outdated.length === 0) return [];
+  return [
+    {
+      id: `target duplicates ${shortHash(outdated.map(({ metadata }) => metadata.resourceVersion))}`,
+      query: { ...TARGETS, metadataOnly: true },
+      skipListed: true,
+      onEvent: () => [],
+      onList: () => outdated.map(({ metadata }) => ({ ...targetMessage(metadata.name), resync: true })),
     },
-  };
+  ];
 }
 
 function credentialWatches(configuration: Configuration): Watch[] {
@@ -48,7 +63,7 @@ export const targetController = defineController({
     await wakeParked(name, context);
     return [];
   },
-  watches: (configuration) => [targetWatch(configuration), ...credentialWatches(configuration)],
+  watches: (configuration) => [targetWatch, ...duplicateWatches(configuration), ...credentialWatches(configuration)],
   everyMinute: (configuration) =>
     configuration.all(TARGET).flatMap((target) => (isReady(target) ? [] : [targetMessage(target.metadata.name)])),
 });

@@ -15,8 +15,10 @@ type Probe = Readonly<{ ready: ReadyState; found: TargetStatus }>;
 
 /** The only key that polls a cluster that is down. Each success queues whatever is parked on it. */
 export async function reconcileTarget(request: ReconcileRequest<Target>): Promise<ReconcileResult<TargetStatus>> {
-  const { object: target, context } = request;
-  const { ready, found } = await probe(target, context);
+  const { object: target, context, message } = request;
+  // Listing the fleet for each of its Targets would be slow, so the watcher says when one has gained a duplicate.
+  const others = message.resync || target.status?.sameClusterAs ? (await context.targets()).values() : [];
+  const { ready, found } = await probe(target, context, [...others]);
   if (ready.ok && ready.reason !== conditionOf(target)?.reason)
     context.log.info(`Target ${target.metadata.name} is ready`);
   return {
@@ -31,26 +33,29 @@ export async function reconcileTarget(request: ReconcileRequest<Target>): Promis
   };
 }
 
-export async function probe(target: Target, context: Context): Promise<Probe> {
+/** The names of the other Targets for this cluster. */
+export function duplicatesOf(name: string, clusterId: string | undefined, targets: readonly Target[]): string[] {
+  const same = targets.filter(({ metadata, status }) => status?.clusterId === clusterId && metadata.name !== name);
+  return same.map(({ metadata }) => metadata.name).sort();
+}
+
+export async function probe(target: Target, context: Context, others: readonly Target[] = []): Promise<Probe> {
   const { notReady } = target.spec;
   if (notReady)
     return { ready: { ok: false, reason: CLUSTER_NOT_READY, message: notReady, suspended: true }, found: {} };
   try {
     const { cluster, credentialsVersion, eks } = await context.fleet.current(target);
-    const [clusterId, version, hubId, targets] = await Promise.all([
+    const [clusterId, version, hubId] = await Promise.all([
       clusterIdOf(cluster),
       cluster.version(),
       context.once('hub-id', () => clusterIdOf(context.hub)),
-      context.targets(),
     ]);
-    const twins = [...targets.values()]
-      .filter((other) => other.status?.clusterId === clusterId && other.metadata.name !== target.metadata.name)
-      .map(({ metadata }) => metadata.name);
+    const duplicates = duplicatesOf(target.metadata.name, clusterId, others);
     const isHub = clusterId === hubId;
     const notes = [`Kubernetes ${version}`];
     if (isHub) notes.push('it is the hub itself');
-    if (twins.length > 0) notes.push(`it is the same cluster as ${twins.slice(0, 3).join(', ')}`);
-    const sameClusterAs = twins.length > 0 ? twins : undefined;
+    if (duplicates.length > 0) notes.push(`it is the same cluster as ${duplicates.slice(0, 3).join(', ')}`);
+    const sameClusterAs = duplicates.length > 0 ? duplicates : undefined;
     return {
       ready: { ok: true, reason: 'Reachable', message: notes.join('; ') },
       found: { clusterId, version, credentialsVersion, eks, isHub: isHub || undefined, sameClusterAs },

@@ -4,6 +4,7 @@ import type { KubeObject } from '../../api/object.ts';
 import { type Outcome, waiting } from '../../api/outcome.ts';
 import type { PolicyStatus } from '../../api/policy.ts';
 import { parseValid } from '../../api/schema.ts';
+import { ignoring } from '../../kube/errors.ts';
 import { problemOf } from '../../kube/problem.ts';
 import type { Context } from '../../runtime/context.ts';
 import { isUninstalling } from '../../runtime/resource-reconciler.ts';
@@ -15,11 +16,13 @@ import {
   type DeliveringSpec,
   type PolicyKind,
   planOf,
+  policyId,
   type Scope,
   scopeOf,
   TERMINATING_PLAN,
 } from '../policy/kind.ts';
-import { converge } from './converge.ts';
+import { confirmingEntries, isContentChange, readDeliveryForEdit } from './cached-reads.ts';
+import { converge, type KeyState } from './converge.ts';
 import { type DesiredState, noCopies } from './desired-state.ts';
 import { isOwnWrite } from './drift.ts';
 
@@ -29,55 +32,103 @@ export async function reconcileKey<Spec extends DeliveringSpec>(
   message: Message,
   context: Context,
 ): Promise<Outcome> {
-  const { definition } = kind;
-  const [name = ''] = splitKey(message.key);
   if (context.ownWrites.explains(message)) return [];
+  const edited = message.editOnly && (await reconcileEdit(kind, message, context));
+  if (edited) return edited;
+
   const reading = readDelivery(context.hub, message.controller, message.key);
   if (message.driftOnly && isOwnWrite(message, (await reading)?.spec.places ?? [])) return [];
   kind.prefetch?.(message, context);
-  const [delivery, object, targets] = await Promise.all([
-    reading,
-    context.once(`${definition.kind}/${name}`, () => context.hub.get({ ...definition, name })),
-    context.targets(),
-  ]);
+  const [delivery, object] = await Promise.all([reading, readPolicy(kind, message, context), context.targets()]);
   if (!object) {
     if (delivery) await handleMissingPolicy(delivery, context);
     return [];
   }
   if (object.metadata.deletionTimestamp) return cleanUp(kind, { message, delivery, policy: object }, context);
-
-  // The policy's own reconcile reports an invalid spec, and queues every key once the finalizer is on.
-  const [policy] = parseValid(definition, [object]);
-  if (!policy || kind.suspended(policy.spec) || !object.metadata.finalizers?.includes(POLICY_FINALIZER)) return [];
-  const scope = scopeOf(policy, targets.values());
-  const plan = await context.once(`plan/${definition.kind}/${name}`, async () => planOf(scope, kind));
-  const desired = await desiredStateOrProblem(kind, scope, { message, delivery }, context);
-  const permits = policy.status?.permits ?? [];
-  const outcome = [
-    ...(await converge(
-      {
-        kind,
-        message,
-        desired,
-        delivery,
-        policy: object,
-        spec: policy.spec,
-        permits,
-        plan,
-        chosen: chosenNames(scope),
-      },
-      context,
-    )),
-    ...(delivery || desired.state === 'selected'
-      ? ((await kind.afterDelivery?.(scope, message.key, context)) ?? [])
-      : []),
-  ];
-  if (plan === policy.status?.observedPlan) return outcome;
+  const active = await activePolicy(kind, object, 'listed', context);
+  if (!active) return [];
+  const outcome = await deliver(kind, active, await keyStateOf(kind, active, { message, delivery }, context), context);
+  if (active.isObserved) return outcome;
   // If the change is undone before the policy is reconciled, no event would queue this key again.
   return [
     ...outcome,
     { ...waiting('PlanNotObserved', 'the policy has not caught up with this change'), since: lastWrite(object) },
   ];
+}
+
+/** The same from cached reads. It gives nothing if they do not agree with the policy, or prove to be out of date. */
+async function reconcileEdit<Spec extends DeliveringSpec>(
+  kind: PolicyKind<Spec>,
+  message: Message,
+  batch: Context,
+): Promise<Outcome | undefined> {
+  const context = { ...batch, targets: batch.cachedTargets };
+  kind.prefetch?.(message, context);
+  const [delivery, object] = await Promise.all([
+    readDeliveryForEdit(message, context),
+    readPolicy(kind, message, context),
+    context.targets(),
+  ]);
+  if (!object || object.metadata.deletionTimestamp) return undefined;
+  const active = await activePolicy(kind, object, 'cached', context);
+  if (!active?.isObserved) return undefined;
+  const state = await keyStateOf(kind, active, { message, delivery }, context);
+  if (!isContentChange(state)) return undefined;
+  const desired = confirmingEntries(state, context);
+  return deliver(kind, active, { ...state, desired }, context).catch(ignoring('AlreadyExists', 'Conflict', 'NotFound'));
+}
+
+function readPolicy(
+  { definition }: Pick<PolicyKind<DeliveringSpec>, 'definition'>,
+  { key }: Message,
+  { hub, once }: Context,
+): Promise<KubeObject | undefined> {
+  const [name = ''] = splitKey(key);
+  return once(`${definition.kind}/${name}`, () => hub.get({ ...definition, name }));
+}
+
+/** `isObserved` is false until the policy's own reconcile has seen this plan. */
+type ActivePolicy<Spec extends DeliveringSpec> = Readonly<{ scope: Scope<Spec>; plan: string; isObserved: boolean }>;
+
+/** Nothing for a policy that delivers nothing now. The keys of a batch that see the same Targets share the result. */
+async function activePolicy<Spec extends DeliveringSpec>(
+  kind: PolicyKind<Spec>,
+  object: KubeObject,
+  targets: 'listed' | 'cached',
+  context: Context,
+): Promise<ActivePolicy<Spec> | undefined> {
+  return context.once(`plan/${targets}/${policyId(object)}`, async () => {
+    // The policy's own reconcile reports an invalid spec, and queues every key once the finalizer is on.
+    const [policy] = parseValid(kind.definition, [object]);
+    if (!policy || kind.suspended(policy.spec) || !object.metadata.finalizers?.includes(POLICY_FINALIZER))
+      return undefined;
+    const scope = scopeOf(policy, (await context.targets()).values());
+    const plan = planOf(scope, kind);
+    return { scope, plan, isObserved: plan === policy.status?.observedPlan };
+  });
+}
+
+async function keyStateOf<Spec extends DeliveringSpec>(
+  kind: PolicyKind<Spec>,
+  { scope, plan }: ActivePolicy<Spec>,
+  read: Pick<KeyState, 'message' | 'delivery'>,
+  context: Context,
+): Promise<KeyState> {
+  const { policy } = scope;
+  const desired = await desiredStateOrProblem(kind, scope, read, context);
+  const permits = policy.status?.permits ?? [];
+  return { ...read, kind, desired, policy, spec: policy.spec, permits, plan, chosen: chosenNames(scope) };
+}
+
+async function deliver<Spec extends DeliveringSpec>(
+  kind: PolicyKind<Spec>,
+  { scope }: ActivePolicy<Spec>,
+  state: KeyState,
+  context: Context,
+): Promise<Outcome> {
+  const outcome = await converge(state, context);
+  if (!state.delivery && state.desired.state !== 'selected') return outcome;
+  return [...outcome, ...((await kind.afterDelivery?.(scope, state.message.key, context)) ?? [])];
 }
 
 /** Dates the wait, so that the retries back off if the policy's reconcile is stuck. */

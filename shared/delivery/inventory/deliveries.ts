@@ -1,4 +1,5 @@
 import { DELIVERY, type Inventory, type InventoryEntry } from '../../api/delivery.ts';
+import type { Message } from '../../api/message.ts';
 import { GROUP, SYSTEM_NAMESPACE } from '../../api/names.ts';
 import { type KubeObject, type ObjectMeta, type ObjectRef, objectId } from '../../api/object.ts';
 import { parseResource, parseValid } from '../../api/schema.ts';
@@ -13,6 +14,7 @@ export type Delivery = Readonly<{ metadata: ObjectMeta; spec: Inventory }>;
 
 export const POLICY_KIND_LABEL = `${GROUP}/policy-kind`;
 const POLICY_LABEL = `${GROUP}/policy`;
+const KEY_LABEL = `${GROUP}/key-hash`;
 const PARKED_LABEL = `${GROUP}/parked`;
 const CONTESTED_LABEL = `${GROUP}/contested`;
 const DEPENDENT_LABEL = `${GROUP}/dependent`;
@@ -27,8 +29,12 @@ export function entryId(target: string, ref: ObjectRef): string {
   return `${target}/${objectId(ref)}`;
 }
 
+function keyHash(controller: string, key: string): string {
+  return shortHash([controller, key], 16);
+}
+
 export function deliveryRef(controller: string, key: string): ObjectRef {
-  return { ...DELIVERIES, name: `${slug(key, 50) || 'key'}-${shortHash([controller, key], 16)}` };
+  return { ...DELIVERIES, name: `${slug(key, 50) || 'key'}-${keyHash(controller, key)}` };
 }
 
 /** "Sync/name" as labels. A name can be longer than a label value. */
@@ -45,6 +51,13 @@ export function ofPolicy(policy: string | undefined): Query {
 export async function readDelivery(hub: Cluster, controller: string, key: string): Promise<Delivery | undefined> {
   const object = await hub.get(deliveryRef(controller, key));
   return object && parseResource(DELIVERY, object);
+}
+
+/** These keys' Deliveries by name, from the watch cache. One that an earlier release wrote last has no label to be found by. */
+export async function readCachedDeliveries(hub: Cluster, keys: readonly Message[]): Promise<Map<string, KubeObject>> {
+  const hashes = keys.map(({ controller, key }) => keyHash(controller, key));
+  const { items } = await hub.listCached({ ...DELIVERIES, labelSelector: `${KEY_LABEL} in (${hashes})` });
+  return new Map(items.map((item) => [item.metadata.name, item]));
 }
 
 /** Every Delivery, or those of one policy, a page at a time. */
@@ -129,6 +142,7 @@ export async function saveDelivery(
     resourceVersion: previous?.metadata.resourceVersion,
     labels: {
       ...policyLabels(spec.policy),
+      [KEY_LABEL]: keyHash(spec.controller, spec.key),
       ...(summary.parked.length > 0 && { [PARKED_LABEL]: 'true' }),
       ...(spec.dependsOn && { [DEPENDENT_LABEL]: 'true' }),
       ...(summary.contested && { [CONTESTED_LABEL]: 'true' }),

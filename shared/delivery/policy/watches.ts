@@ -68,6 +68,7 @@ function hubWatches<Spec extends DeliveringSpec>(kind: PolicyKind<Spec>, policie
       query: { ...DELIVERIES, labelSelector: `${POLICY_KIND_LABEL}=${definition.kind}`, metadataOnly: true },
       fingerprint: (delivery) => shortHash({ ...summaryOf(delivery), version: undefined }),
       onList: everyPolicy,
+      handled: summaryOf,
       onEvent(delivery, type) {
         const summary = summaryOf(delivery);
         if (!summary) return [];
@@ -80,17 +81,6 @@ function hubWatches<Spec extends DeliveringSpec>(kind: PolicyKind<Spec>, policie
         return type === 'DELETED'
           ? [updateStatus, { controller: summary.controller, key: summary.key, debounce: DRIFT_EVENTS }]
           : [updateStatus];
-      },
-    },
-    {
-      id: `${controller} pace`,
-      query: { ...DELIVERIES, labelSelector: `${POLICY_KIND_LABEL}=${definition.kind}`, metadataOnly: true },
-      skipListed: true,
-      onEvent(delivery) {
-        const summary = summaryOf(delivery);
-        return summary
-          ? [{ controller: summary.controller, key: summary.key, pace: summary.policy, handled: true }]
-          : [];
       },
     },
   ];

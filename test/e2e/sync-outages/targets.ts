@@ -1,6 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { addTarget } from '../../../infra/kubernetes/targets.ts';
 import { CRD, NAMESPACE, refOf, SECRET } from '../../../shared/api/object.ts';
+import { summaryOf } from '../../../shared/delivery/inventory/deliveries.ts';
 import { eventually } from '../../support/eventually.ts';
 import { openCrd, readyMessage } from '../../support/objects.ts';
 import { startProxy } from '../../support/proxy.ts';
@@ -67,6 +68,28 @@ describe('a target', () => {
     await allHold(a, '2');
     await s.ready();
     expect(await world.queueDepth('dead')).toBe(dead);
+  });
+
+  test('that returns wakes a key which is parked on many others too', async () => {
+    const { a } = world.targets;
+    const s = await secretSync(world, 'many-parked', { on: [a] });
+    const down = many(5).map((name) => `down-${name}`);
+    for (const name of down) await extraTarget(name, { kubeconfig: 'users: [' });
+    for (const name of down) await world.ready('Target', name, 'InvalidYaml');
+    a.proxy.cut();
+    await s.putSecret({ k: 'v' });
+    await s.apply({ targets: { names: ['a', ...down] } });
+    await world.ready('Target', 'a', 'Unreachable');
+    await eventually(async () => expect((await deliveriesOf(s.name)).map(summaryOf)[0].parked).toHaveLength(6));
+    // The change of a Target also queues the Sync, which must not be what wakes the key.
+    intercept(world.hub, ({ method, path, query }) =>
+      method === 'GET' && path.endsWith(`/namespaces/${s.name}/secrets`) && !query.watch
+        ? { respond: { status: 429, headers: { 'retry-after': '1' } } }
+        : undefined,
+    );
+
+    a.proxy.restore();
+    await s.holds(a, { k: 'v' });
   });
 
   test('whose namespace is terminating waits, with no dead letter, and is then served', async () => {
@@ -209,12 +232,7 @@ describe('a target', () => {
     await replaceWith(a.proxy.kubeconfigFor({ token: 'expired' }));
     await world.ready('Target', 'broken', 'Unauthorized');
 
-    await a.kubectl(['create', 'serviceaccount', 'weak', '-n', s.name]);
-    await a.kubectl(['create', 'clusterrole', 'weak', '--verb=get', '--resource=namespaces,secrets']);
-    await a.kubectl(['create', 'clusterrolebinding', 'weak', '--clusterrole=weak', `--serviceaccount=${s.name}:weak`]);
-    await replaceWith(
-      a.proxy.kubeconfigFor({ token: (await a.kubectl(['create', 'token', 'weak', '-n', s.name])).trim() }),
-    );
+    await replaceWith(a.proxy.kubeconfigFor({ token: await a.tokenThatMay('get', 'namespaces,secrets') }));
     expect(readyMessage(await s.ready('Forbidden'))).toMatch(/on broken: permission to patch secrets is missing/);
 
     await replaceWith(a.proxy.kubeconfig);

@@ -1,0 +1,56 @@
+// Most messages say only that a source was edited. For those, the Delivery and the Targets are read from the hub's
+// watch cache. It may be behind, so what it gives is used only where a conditional write is sure to follow.
+import { setImmediate } from 'node:timers/promises';
+import { DELIVERY } from '../../api/delivery.ts';
+import type { Message } from '../../api/message.ts';
+import { parseResource } from '../../api/schema.ts';
+import { ignoring } from '../../kube/errors.ts';
+import type { Context } from '../../runtime/context.ts';
+import { coalesced } from '../../support/async.ts';
+import {
+  type Delivery,
+  deliveryRef,
+  entryId,
+  readCachedDeliveries,
+  readDelivery,
+  summaryOf,
+} from '../inventory/deliveries.ts';
+import { basisOf } from '../policy/kind.ts';
+import type { KeyState } from './converge.ts';
+import type { DesiredState } from './desired-state.ts';
+
+/** The keys of a batch share one request. */
+export async function readDeliveryForEdit(message: Message, { hub, once }: Context): Promise<Delivery | undefined> {
+  const { controller, key } = message;
+  const keys = await once('edited keys', async (): Promise<Message[]> => []);
+  keys.push(message);
+  const listed = await once('edited Deliveries', async () => {
+    await setImmediate();
+    if (keys.length === 1) return undefined;
+    return readCachedDeliveries(hub, keys).catch(ignoring('TooLarge'));
+  });
+  if (!listed) return readDelivery(hub, controller, key);
+  const object = listed.get(deliveryRef(controller, key).name);
+  return object && parseResource(DELIVERY, object);
+}
+
+/** Whether the key will write its Delivery, and nothing but the source's content has changed since the last write. */
+export function isContentChange({ desired, delivery, plan }: KeyState): boolean {
+  if (desired.state !== 'selected') return false;
+  const summary = delivery && summaryOf(delivery);
+  return !delivery || (summary?.basis === basisOf(plan, desired) && summary.version !== desired.version);
+}
+
+/** A copy that is missing may have been removed since the cached Delivery, and must not be made again unrecorded. */
+export function confirmingEntries({ desired, delivery, message }: KeyState, { hub }: Context): DesiredState {
+  if (!delivery) return desired;
+  const idsOf = (given: Delivery | undefined) =>
+    new Set(given?.spec.places.map((entry) => entryId(entry.target, entry)));
+  const stillRecorded = coalesced(async () =>
+    idsOf(delivery).isSubsetOf(idsOf(await readDelivery(hub, message.controller, message.key))),
+  );
+  return {
+    ...desired,
+    stillCurrent: async () => (await Promise.all([desired.stillCurrent?.() ?? true, stillRecorded()])).every(Boolean),
+  };
+}
