@@ -8,7 +8,7 @@ import { revisionNumber } from './support/arguments.ts';
 import { resultLines } from './support/forecast-text.ts';
 import { openHub } from './support/hub.ts';
 import { confirm, isInteractive, type OutputOptions, outputOption, print, printJson, table } from './support/output.ts';
-import { findPolicy, findPolicyWithKind } from './support/policies.ts';
+import { findPolicyWithKind } from './support/policies.ts';
 import { type HookOptions, hookOption, openReadOnlyContext } from './support/read-only-context.ts';
 
 type Options = OutputOptions & HookOptions & Readonly<{ yes?: boolean; stage?: string; revision?: number }>;
@@ -17,7 +17,8 @@ const asks = ({ yes, output }: Options): boolean => !yes && output !== 'json' &&
 
 async function removal(hub: Cluster, name: string, options: Options): Promise<void> {
   if (options.revision) throw new Error('--revision goes with --stage');
-  const { perform, result } = await approveRemoval(hub, await findPolicy(hub, name));
+  await using context = await openReadOnlyContext(hub, options);
+  const { perform, result } = await approveRemoval(name, context);
   const count = countOf(result.removals, 'copy', 'copies');
   const rows = result.copies.map(({ object, target }) => [object && describeRef(object), target]);
   if (options.output !== 'json') print(table(['TO REMOVE', 'TARGET'], rows));

@@ -1,9 +1,9 @@
 import pLimit from 'p-limit';
 import { conditionOf } from '../shared/api/conditions.ts';
 import { joinKey, type Message, splitKey } from '../shared/api/message.ts';
-import { isFailure, type NamespacePolicyStatus } from '../shared/api/namespace-policy.ts';
 import type { Policy } from '../shared/api/policy.ts';
 import type { Definition } from '../shared/api/schema.ts';
+import { isFailure, type WithTroubles } from '../shared/api/troubles.ts';
 import { controllers } from '../shared/controllers/index.ts';
 import { type Delivery, readDelivery } from '../shared/delivery/inventory/deliveries.ts';
 import { rowsOf } from '../shared/delivery/inventory/summary.ts';
@@ -107,7 +107,7 @@ async function inPolicy(
   const policy = `${definition.kind}/${name}`;
   const object = await readPolicy(definition, name);
   if (!object) return { policy, state: 'gone' };
-  const problem = (object.status as NamespacePolicyStatus | undefined)?.troubles?.[joinKey(...rest)];
+  const problem = (object.status as WithTroubles | undefined)?.troubles?.[joinKey(...rest)];
   if (problem) return { policy, state: isFailure(problem) ? 'failing' : 'waiting', faults: [problem] };
   const ready = conditionOf(object);
   // The Ready condition describes the policy as a whole, so it says nothing about one object under it.

@@ -1,13 +1,14 @@
 import type { Command } from 'commander';
 import { describeRef, groupKind, type KubeObject, refOf } from '../shared/api/object.ts';
-import { parseResource, parseValid } from '../shared/api/schema.ts';
+import { parseValid } from '../shared/api/schema.ts';
 import { TARGET } from '../shared/api/target.ts';
-import { type AnyPolicyKind, definitions, policyKinds } from '../shared/controllers/index.ts';
+import { definitions, policyKinds } from '../shared/controllers/index.ts';
 import { policyId } from '../shared/delivery/policy/kind.ts';
 import type { Context } from '../shared/runtime/context.ts';
 import { sameJson } from '../shared/support/json.ts';
 import { countOf } from '../shared/support/text.ts';
-import { ACTIONS, type Forecast, type ForecastOptions, forecast } from '../shared/views/forecast.ts';
+import { ACTIONS, type Forecast, type ForecastOptions } from '../shared/views/forecast.ts';
+import { type Forecaster, forecasters } from '../shared/views/forecasters.ts';
 import { withHandOvers } from '../shared/views/hand-overs.ts';
 import { repeated } from './support/arguments.ts';
 import { resultLines } from './support/forecast-text.ts';
@@ -26,8 +27,8 @@ type PlanOptions = OutputOptions &
 /** The hub as the files would leave it, and as it is. */
 type Contexts = Readonly<{ planned: Context; present: Context }>;
 
-function kindOf(object: KubeObject): AnyPolicyKind | undefined {
-  return policyKinds().find(({ definition }) => groupKind(definition) === groupKind(object));
+function kindOf(object: KubeObject): Forecaster | undefined {
+  return forecasters().find(({ definition }) => groupKind(definition) === groupKind(object));
 }
 
 /** The policies in the files. If those hold sources or Targets too, also each other policy that they affect. */
@@ -40,15 +41,17 @@ async function forecastAll(
   const quickly = { ...options, trustInventory: true };
   const given = new Map(objects.filter(kindOf).map((object) => [policyId(object), object]));
   const forecasts: Forecast[] = [];
-  for (const kind of policyKinds()) {
-    for (const object of given.values().filter((policy) => kindOf(policy) === kind))
-      forecasts.push(await forecast(kind, parseResource(kind.definition, object), context, options));
-    if (objects.every(kindOf)) continue;
-    for (const policy of parseValid(kind.definition, await context.hub.list(kind.definition))) {
+  for (const { definition, predict } of forecasters()) {
+    for (const object of given.values().filter((policy) => groupKind(policy) === groupKind(definition)))
+      forecasts.push(await predict(object, context, options));
+    // A kind that copies nothing from the hub can be affected only through its Targets.
+    const hasSources = policyKinds().some((kind) => kind.definition === definition);
+    if (hasSources ? objects.every(kindOf) : !objects.some(({ kind }) => kind === TARGET.kind)) continue;
+    for (const policy of parseValid(definition, await context.hub.list(definition))) {
       if (given.has(policyId(policy)) || policy.metadata.deletionTimestamp) continue;
-      const other = await forecast(kind, policy, context, quickly);
+      const other = await predict(policy, context, quickly);
       if (other.results.length === 0) continue;
-      if (!sameJson(other.results, (await forecast(kind, policy, present, quickly)).results)) forecasts.push(other);
+      if (!sameJson(other.results, (await predict(policy, present, quickly)).results)) forecasts.push(other);
     }
   }
   return forecasts;

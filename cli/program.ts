@@ -22,6 +22,7 @@ const COMMANDS: Readonly<Record<string, () => Promise<(program: Command) => void
   rollback: async () => (await import('./rollback.ts')).addRollback,
   suspend: async () => (await import('./suspend.ts')).addSuspend,
   resume: async () => (await import('./suspend.ts')).addResume,
+  virtual: async () => (await import('./virtual.ts')).addVirtual,
   doctor: async () => (await import('./doctor.ts')).addDoctor,
   dlq: async () => (await import('./dlq.ts')).addDlq,
   invoke: async () => (await import('./invoke.ts')).addInvoke,

@@ -7,18 +7,24 @@ import { KubeError } from '../shared/kube/errors.ts';
 import { pause } from '../shared/support/async.ts';
 import { sumOf } from '../shared/support/collections.ts';
 import { countOf } from '../shared/support/text.ts';
-import { namespacePolicyView } from '../shared/views/namespace-policy.ts';
 import { copyRows, policyRow, policyRows, targetRows } from '../shared/views/overview.ts';
+import { troubleRows } from '../shared/views/troubles.ts';
 import { watcherState } from '../shared/watch/lease.ts';
 import { openHub } from './support/hub.ts';
 import { interruption } from './support/interrupt.ts';
 import { type OutputOptions, outputOption, plain, print, printJson } from './support/output.ts';
 import { copyTable, policyTable, stageTable, targetTable } from './support/overview-text.ts';
-import { findPolicy } from './support/policies.ts';
+import { findPolicy, reportingKinds } from './support/policies.ts';
 
 type View = Readonly<{ json: object; text: string }>;
 
 const WATCH_INTERVAL_MS = 1000;
+
+/** What is listed for the kinds that have no copies. */
+const TROUBLED = new Map([
+  ['NamespacePolicy', 'namespace'],
+  ['VirtualCluster', 'object'],
+]);
 
 async function fleetView(hub: Cluster): Promise<View> {
   const [targets, summaries] = await Promise.all([targetRows(hub), readSummaries(hub)]);
@@ -36,12 +42,13 @@ async function fleetView(hub: Cluster): Promise<View> {
 }
 
 async function policyView(hub: Cluster, name: string): Promise<View> {
-  const json = await namespacePolicyView(hub, name);
-  if (json) {
-    const details = json.namespaces.length > 0 ? copyTable(json.namespaces) : 'No namespace has a problem on record.';
-    return { json, text: `${policyTable([json.policy])}\n\n${details}` };
+  const found = await findPolicy(hub, name, reportingKinds());
+  const troubled = TROUBLED.get(found.kind);
+  if (troubled) {
+    const [policy, rows] = [policyRow(found), troubleRows(found)];
+    const details = rows.length > 0 ? copyTable(rows) : `No ${troubled} has a problem on record.`;
+    return { json: { policy, [`${troubled}s`]: rows }, text: `${policyTable([policy])}\n\n${details}` };
   }
-  const found = await findPolicy(hub, name);
   const [policy, copies] = [policyRow(found), await copyRows(hub, policyId(found))];
   const { stages, revision, rollback } = found.status ?? {};
   const text = [

@@ -1,10 +1,9 @@
 import type { Command } from 'commander';
 import { describeRef } from '../shared/api/object.ts';
-import { parseResource } from '../shared/api/schema.ts';
-import { policyKinds } from '../shared/controllers/index.ts';
 import { policyId } from '../shared/delivery/policy/kind.ts';
 import { countOf, listSome } from '../shared/support/text.ts';
-import { type Forecast, forecast, type Prediction } from '../shared/views/forecast.ts';
+import type { Forecast, Prediction } from '../shared/views/forecast.ts';
+import { forecasters } from '../shared/views/forecasters.ts';
 import { orphanRow, searchForOrphans } from '../shared/views/orphans.ts';
 import { resultLines } from './support/forecast-text.ts';
 import { openHub } from './support/hub.ts';
@@ -72,16 +71,22 @@ function describe(found: Forecast): string {
 
 async function verify(name: string | undefined, options: VerifyOptions, command: Command): Promise<void> {
   const hub = await openHub(command);
-  const named = name === undefined ? undefined : await findPolicy(hub, name);
+  const named =
+    name === undefined
+      ? undefined
+      : await findPolicy(
+          hub,
+          name,
+          forecasters().map(({ definition }) => definition),
+        );
   if (!named) await warnOfKindsLeftOut(hub);
   await using context = await openReadOnlyContext(hub, options);
   await context.installation();
   const forecasts: Forecast[] = [];
-  for (const kind of policyKinds()) {
-    const { definition } = kind;
+  for (const { definition, predict } of forecasters()) {
     const objects = named ? [named].filter((policy) => policy.kind === definition.kind) : await hub.list(definition);
     for (const object of objects.filter(({ metadata }) => named || !metadata.deletionTimestamp))
-      forecasts.push(await forecast(kind, parseResource(definition, object), context, options));
+      forecasts.push(await predict(object, context, options));
   }
   const policies = forecasts.map(verdictOn);
   const found = await searchForOrphans(context, { policy: named && policyId(named) });

@@ -4,7 +4,7 @@ import type { Policy } from '../shared/api/policy.ts';
 import { dnsName, parseValid } from '../shared/api/schema.ts';
 import { policyKinds } from '../shared/controllers/index.ts';
 import { pendingCause } from '../shared/views/pending.ts';
-import { type Explanation, explain } from '../shared/views/why.ts';
+import { type Explanation, explain, soleTarget } from '../shared/views/why.ts';
 import { checked } from './support/arguments.ts';
 import { openHub } from './support/hub.ts';
 import { type OutputOptions, outputOption, plain, print, printJson } from './support/output.ts';
@@ -21,7 +21,7 @@ function describe({ policy, target, ok, causes, fix }: Explanation): string {
 
 async function why(
   name: string,
-  { target, output }: OutputOptions & { target: string },
+  { target: named, output }: OutputOptions & { target?: string },
   command: Command,
 ): Promise<void> {
   const hub = await openHub(command);
@@ -33,7 +33,9 @@ async function why(
     await using contexts = await openHubContexts(hub);
     return (await pendingCause(kind, policy, contexts.next())) !== undefined;
   }
-  const explanation = await explain(await findPolicy(hub, name, reportingKinds()), target, {
+  const found = await findPolicy(hub, name, reportingKinds());
+  const target = named ?? soleTarget(found) ?? command.error("error: required option '--target <name>' not specified");
+  const explanation = await explain(found, target, {
     hub,
     queues: queueFacts(hub),
     isBehind,
@@ -48,7 +50,11 @@ export function addWhy(program: Command): void {
     .summary('say why a copy is missing or out of date')
     .description("Give the chain of causes that keeps a policy's objects off one target, and what would fix it.")
     .argument('<policy>', 'a Sync by name, or KIND/NAME')
-    .requiredOption('--target <name>', 'the Target to ask about', checked(dnsName))
+    .option(
+      '--target <name>',
+      'the Target to ask about; a VirtualCluster, or a policy for the hub, needs none',
+      checked(dnsName),
+    )
     .addOption(outputOption())
     .action(why);
 }

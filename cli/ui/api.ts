@@ -60,7 +60,7 @@ export function createApi(hub: Cluster, mirror: MirroredHub, options: HookOption
     await using context = await openReadOnlyContext(hub, options);
     const actionOf = async (): Promise<Action> => {
       if (asked.action === 'replay') return replayKeys(hub, asked.keys);
-      if (asked.action === 'approve-removal') return approveRemoval(hub, await findPolicy(hub, asked.policy));
+      if (asked.action === 'approve-removal') return approveRemoval(asked.policy, context);
       const found = await findPolicyWithKind(hub, asked.policy);
       if (asked.action === 'approve-stage') return approveStage(found, asked, context);
       if (asked.action === 'rollback') return rollBack(found, asked.to, context);

@@ -1,9 +1,12 @@
 // What the browser is sent. A policy's spec is never among it, because it can hold Secret values.
+
 import { conditionOf } from '../../shared/api/conditions.ts';
 import type { Inventory } from '../../shared/api/delivery.ts';
+import { NAMESPACE_POLICY } from '../../shared/api/namespace-policy.ts';
 import type { KubeObject } from '../../shared/api/object.ts';
 import type { Policy } from '../../shared/api/policy.ts';
 import { choosesTarget, TARGET, type Target } from '../../shared/api/target.ts';
+import { VIRTUAL_CLUSTER } from '../../shared/api/virtual-cluster.ts';
 import { policyKinds } from '../../shared/controllers/index.ts';
 import { DELIVERIES } from '../../shared/delivery/inventory/deliveries.ts';
 import { rowsOf } from '../../shared/delivery/inventory/summary.ts';
@@ -14,6 +17,7 @@ import { InputError, messageOf } from '../../shared/support/errors.ts';
 import { valueAt } from '../../shared/support/json.ts';
 import { revisionRows } from '../../shared/views/history.ts';
 import { copyRows, copyRowsOf, policyRow, targetRows } from '../../shared/views/overview.ts';
+import { isTroubledElsewhere, troubleRows } from '../../shared/views/troubles.ts';
 import { choiceOf } from '../../shared/views/why.ts';
 import { findPolicy, reportingKinds } from '../support/policies.ts';
 import { EVENTS } from './mirror.ts';
@@ -43,7 +47,7 @@ function stateOfRow({ state, health }: Readonly<{ state: string; health?: string
 
 function stateOfPolicy(policy: Policy): State {
   const { ready, reason } = policyRow(policy);
-  if (ready) return 'synced';
+  if (ready) return troubleRows(policy).reduce<State>((worst, row) => worse(worst, stateOfRow(row)), 'synced');
   if (/^(Held|AwaitingApproval|RemovalHeld|Suspended)$/.test(reason)) return 'held';
   if (/^(Progressing|Pending|Terminating)$/.test(reason)) return 'progressing';
   return policy.status?.conditions?.some(({ type }) => type === 'Stalled') || policy.status?.failed
@@ -95,10 +99,15 @@ export async function fleetModel(hub: Cluster) {
     .flatMap(({ value = [] }) => value)
     .map((policy) => {
       const [choice, own, summary] = [choiceOf(policy), recorded.get(policyId(policy)), summaryOf(policy)];
+      const troubles = troubleRows(policy);
       const cellOf = (target: Target): State | undefined => {
-        const state = own?.get(target.metadata.name);
+        const { name } = target.metadata;
+        const state = troubles
+          .filter((row) => row.target === name)
+          .reduce((worst, row) => worse(worst, stateOfRow(row)), own?.get(name));
         if (!choice || !choosesTarget(choice, target)) return state;
-        const whole = own?.get(undefined) ?? (own ? undefined : summary.state);
+        const whole =
+          own?.get(undefined) ?? (own ? undefined : isTroubledElsewhere(policy, name) ? 'synced' : summary.state);
         const known = whole ? worse(state, whole) : state;
         return known === 'synced' && conditionOf(target)?.status === 'False' ? 'waiting' : known;
       };
@@ -133,7 +142,7 @@ export async function policyModel(hub: Cluster, id: string) {
   const policy = await findPolicy(hub, id, reportingKinds());
   const { stages, revision, rollback, heldRemoval } = policy.status ?? {};
   const [copies, revisions, events] = await Promise.all([
-    section(copyRows(hub, policyId(policy)).then((rows) => rows.map(withState))),
+    section(copyRows(hub, policyId(policy)).then((rows) => [...rows, ...troubleRows(policy)].map(withState))),
     section(revisionRows(hub, policy)),
     section(eventsAbout(hub, policy)),
   ]);
@@ -154,6 +163,14 @@ export async function policyModel(hub: Cluster, id: string) {
   };
 }
 
+async function troublesOn(hub: Cluster, name: string) {
+  const lists = await Promise.all([NAMESPACE_POLICY, VIRTUAL_CLUSTER].map((kind) => section(hub.list<Policy>(kind))));
+  return lists
+    .flatMap(({ value = [] }) => value)
+    .flatMap((policy) => troubleRows(policy).map((row) => ({ ...withState(row), policy: policyId(policy) })))
+    .filter(({ target }) => target === name);
+}
+
 export async function targetModel(hub: Cluster, name: string) {
   const row = (await targetRows(hub)).find((other) => other.name === name);
   if (!row) throw new InputError('NotFound', `there is no Target named "${name}"`);
@@ -164,7 +181,7 @@ export async function targetModel(hub: Cluster, name: string) {
           .map((copy) => ({ ...withState(copy), policy: inventory.policy }))
       : [];
   const [copies, events] = await Promise.all([
-    section(inventoriesOn(hub).then((all) => all.flatMap(heldBy))),
+    section(inventoriesOn(hub).then(async (all) => [...all.flatMap(heldBy), ...(await troublesOn(hub, name))])),
     section(eventsAbout(hub, { kind: TARGET.kind, metadata: { name } })),
   ]);
   return { ...row, copies, events };

@@ -8,3 +8,4 @@ spec:
   host: east
   namespace: team
   sync: [networkpolicies]
+  deletion: Keep # deleting the VirtualCluster leaves its pods and claims on the host

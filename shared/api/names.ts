@@ -15,3 +15,6 @@ export const LAST_APPLIED_ANNOTATION = 'kubectl.kubernetes.io/last-applied-confi
 export const SECRET_SOURCE_LABEL = `${GROUP}/secret-source`;
 /** On the same: when its ECR token is to be renewed. */
 export const TOKEN_ANNOTATION = `${GROUP}/ecr-token`;
+
+/** Stands for the hub where a Target's name is shown. No Target can have it. */
+export const HUB_NAME = '(hub)';

@@ -4,6 +4,7 @@ import { GROUP } from './names.ts';
 import { define, exactlyOneOf, kindFields, type Resource, rule, statusFields } from './schema.ts';
 import { labelKey, labelSelector } from './selector.ts';
 import { targetChoice } from './target.ts';
+import { troublesField } from './troubles.ts';
 
 /** Starts the annotation in which a policy records what it has put on a namespace. */
 export const CLAIM_PREFIX = `namespacepolicy.${GROUP}/`;
@@ -71,13 +72,6 @@ const spec = rule(
   },
 );
 
-const problem = z.object({
-  kind: z.enum(['waiting', 'parked', 'stalled', 'error']),
-  reason: z.string(),
-  message: z.string(),
-  since: z.number(),
-});
-
 const status = z.object({
   ...statusFields,
   namespaces: z.int().optional().describe('Namespaces that the policy selects or still holds.'),
@@ -89,10 +83,9 @@ const status = z.object({
     .array(z.object({ target: z.string().optional(), reason: z.string(), message: z.string() }))
     .optional()
     .describe('The first few problems.'),
-  troubles: z
-    .record(z.string(), problem)
-    .optional()
-    .describe('What is wrong with each TARGET/NAMESPACE, for about the first hundred. The hub has no name here.'),
+  troubles: troublesField.describe(
+    'What is wrong with each TARGET/NAMESPACE, for about the first hundred. The hub has no name here.',
+  ),
   visited: z.array(z.string()).optional().describe('Internal: the clusters where the policy may hold namespaces.'),
 });
 
@@ -111,10 +104,4 @@ export const NAMESPACE_POLICY = define({
 
 export type NamespacePolicySpec = z.infer<typeof spec>;
 export type NamespacePolicyStatus = z.infer<typeof status>;
-export type NamespaceProblem = z.infer<typeof problem>;
 export type NamespacePolicy = Resource<NamespacePolicySpec, NamespacePolicyStatus>;
-
-/** Whether the problem is a failure, as opposed to a wait that ends by itself. */
-export function isFailure({ kind }: NamespaceProblem): boolean {
-  return kind === 'stalled' || kind === 'error';
-}

@@ -93,29 +93,22 @@ const override = rule(
   exactlyOneOf('merge', 'jsonPatch'),
 );
 
-const spec = rule(
-  z.object({
-    sources: z.array(source).min(1).max(64).describe('The hub objects to copy.'),
-    targets: targets.describe('The clusters to copy them to.'),
-    namespace: namespace.optional().describe('Where copies of namespaced objects go.'),
-    ...policyFields,
-    suspend: suspendField,
-    finalizer: labelKey.optional().describe('Put this finalizer on each source until its copies are gone.'),
-    overrides: z.array(override).max(64).optional().describe('Patches for chosen targets, applied in order.'),
-    ignore: ignoreField,
-    eventReason: z
-      .string()
-      .max(128)
-      .regex(/^[A-Z][A-Za-z0-9]*$/, 'must look like ReconcilingError')
-      .optional()
-      .describe("One fixed reason for the Warning Events on sources, in place of each problem's own."),
-  }),
-  {
-    cel: '!(has(self.finalizer) && has(self.__namespace__) && has(self.__namespace__.selector))',
-    holds: ({ finalizer, namespace }) => !(finalizer && namespace?.selector),
-    message: 'finalizer cannot be combined with namespace.selector; copies are still removed without it',
-  },
-);
+const spec = z.object({
+  sources: z.array(source).min(1).max(64).describe('The hub objects to copy.'),
+  targets: targets.describe('The clusters to copy them to.'),
+  namespace: namespace.optional().describe('Where copies of namespaced objects go.'),
+  ...policyFields,
+  suspend: suspendField,
+  finalizer: labelKey.optional().describe('Put this finalizer on each source until its copies are gone.'),
+  overrides: z.array(override).max(64).optional().describe('Patches for chosen targets, applied in order.'),
+  ignore: ignoreField,
+  eventReason: z
+    .string()
+    .max(128)
+    .regex(/^[A-Z][A-Za-z0-9]*$/, 'must look like ReconcilingError')
+    .optional()
+    .describe("One fixed reason for the Warning Events on sources, in place of each problem's own."),
+});
 
 const status = z.object({
   ...policyStatusFields,

@@ -1,6 +1,8 @@
 import * as z from 'zod';
+import { removalBudgetField, removalStatusFields } from './removal-budget.ts';
 import { define, dnsName, kindFields, namespaceName, type Resource, rule, statusFields } from './schema.ts';
 import { labelKey, labelValue } from './selector.ts';
+import { troublesField } from './troubles.ts';
 import { extraFields } from './virtual-extras.ts';
 
 /** With the fake nodes and volumes, these run unless they are turned off. */
@@ -16,6 +18,7 @@ export const BASIC_SYNCERS = [
 
 export const SYNCER_NAMES = [
   ...BASIC_SYNCERS,
+  'endpointslices',
   'ingresses',
   'ingressclasses',
   'storageclasses',
@@ -110,7 +113,16 @@ const spec = z.object({
     .array(z.string().max(49))
     .max(64)
     .optional()
-    .describe("CIDR ranges that a tenant's own Endpoints may point into. Any if not given."),
+    .describe("CIDR ranges that a tenant's own Endpoints and EndpointSlices may point into. Any if not given."),
+  existing: z
+    .enum(['Refuse', 'Adopt'])
+    .optional()
+    .describe('What to do with the host objects that vcluster made for this virtual cluster. Refuse if not given.'),
+  deletion: z
+    .enum(['Delete', 'Keep'])
+    .optional()
+    .describe('What happens to the host objects when the VirtualCluster is deleted. Delete if not given.'),
+  removalBudget: removalBudgetField,
   acceptClusterId: z.string().max(63).optional().describe('Carry on with a rebuilt virtual cluster that has this id.'),
   pods: pods.optional().describe('How pods are translated.'),
   nodes: nodes.optional().describe('Which nodes the virtual cluster sees and uses.'),
@@ -127,6 +139,9 @@ const status = z.object({
   warnings: z.array(z.string()).optional().describe('Settings that work, but perhaps not as meant.'),
   virtualClusterId: z.string().optional().describe('The cluster that the host objects belong to.'),
   hostKinds: z.array(hostKind).optional().describe('Every kind that may have been made on the host.'),
+  troubles: troublesField.describe('What is wrong with each SYNCER/NAMESPACE/NAME, for about the first hundred.'),
+  ...removalStatusFields,
+  permits: z.array(z.string()).optional().describe('Internal: removals that may go ahead.'),
 });
 
 export const VIRTUAL_CLUSTER = define({

@@ -75,7 +75,7 @@ type KeyPreview = Readonly<{
 type AnyPolicy = Policy<DeliveringSpec>;
 
 const KEYS_AT_ONCE = 4;
-const STRANGERS = ['AlreadyExists', 'OwnedElsewhere', 'Released'];
+const STRANGERS = ['AlreadyExists', 'OwnedElsewhere', 'Released', 'NameTaken', 'NameCollision'];
 
 /** A closed stage gets no request at all, so what it would get is asked as if there were no stages. */
 async function previewAllStages(keyState: KeyState, context: Context): Promise<Omit<KeyPreview, 'key'>> {
@@ -91,7 +91,7 @@ async function previewAllStages(keyState: KeyState, context: Context): Promise<O
   return { ...now, results };
 }
 
-function ofProblem({ kind, reason, message, target }: Problem): Prediction {
+export function ofProblem({ kind, reason, message, target }: Problem): Prediction {
   return { action: kind === 'stalled' || STRANGERS.includes(reason) ? 'refuse' : 'wait', target, reason, message };
 }
 

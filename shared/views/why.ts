@@ -1,9 +1,10 @@
 import { conditionOf, isReady } from '../api/conditions.ts';
-import type { NamespacePolicyStatus } from '../api/namespace-policy.ts';
+import { HUB_NAME } from '../api/names.ts';
 import { describeRef, type KubeObject } from '../api/object.ts';
 import type { Policy } from '../api/policy.ts';
 import { type LabelSelector, matchesSelector, selectorQuery } from '../api/selector.ts';
 import { choosesTarget, onePerCluster, TARGET, type Target, type TargetChoice } from '../api/target.ts';
+import { VIRTUAL_CLUSTER } from '../api/virtual-cluster.ts';
 import { definitions } from '../controllers/index.ts';
 import { policyId } from '../delivery/policy/kind.ts';
 import type { Cluster } from '../kube/cluster.ts';
@@ -11,6 +12,7 @@ import { valueAt } from '../support/json.ts';
 import { countOf } from '../support/text.ts';
 import { watcherState } from '../watch/lease.ts';
 import { type CopyRow, copyRows } from './overview.ts';
+import { isTroubledElsewhere, troubleRows } from './troubles.ts';
 
 /** A chain of causes, the nearest first, and what would end it. */
 export type Explanation = Readonly<{
@@ -79,7 +81,7 @@ function notChosen({ policy, target }: Question, all: readonly Target[]): Verdic
   const choice = choiceOf(policy);
   const { name } = target.metadata;
   const unselected = (cause: string, fix: string): Verdict => ({ reason: 'NotSelected', causes: [cause], fix });
-  if (!choice) return unselected('it works on the hub alone', 'see "kubeferry status"');
+  if (!choice) return name === HUB_NAME ? undefined : unselected('it works on the hub alone', 'leave out --target');
   if (choosesTarget(choice, target)) {
     const { clusterId } = target.status ?? {};
     const twin = onePerCluster(all.filter((other) => choosesTarget(choice, other))).find(
@@ -119,23 +121,26 @@ async function notRunning({ hub, policy, id }: Question): Promise<Verdict | unde
   };
 }
 
+/** The Target that a question is about if none is named. Undefined for a policy that can have many. */
+export function soleTarget(policy: Policy): string | undefined {
+  if (policy.kind === VIRTUAL_CLUSTER.kind) return String(valueAt(policy.spec, 'host'));
+  return choiceOf(policy) ? undefined : HUB_NAME;
+}
+
 function unready({ target }: Question): Verdict | undefined {
-  if (isReady(target)) return undefined;
   const { name } = target.metadata;
+  if (name === HUB_NAME || isReady(target)) return undefined;
   const { reason = 'Pending', message = 'it has not been probed yet' } = conditionOf(target) ?? {};
   const fix = target.spec.notReady ? `unset spec.notReady on Target ${name}` : command(`kubeferry doctor ${name}`);
   return { reason, causes: [`Target ${name} is not ready`, message], fix };
 }
 
 async function rowsOn({ hub, policy, id, target: { metadata } }: Question): Promise<CopyRow[]> {
-  const { troubles = {} } = (policy.status ?? {}) as NamespacePolicyStatus;
-  const namespaces = Object.entries(troubles).map(([key, { kind, reason, message }]) => ({
-    target: key.split('/')[0],
-    state: kind,
-    reason,
-    message,
-  }));
-  return [...(await copyRows(hub, id)), ...namespaces].filter(({ target = metadata.name }) => target === metadata.name);
+  const isHere = ({ target = metadata.name }: CopyRow): boolean => target === metadata.name;
+  if (policy.kind !== VIRTUAL_CLUSTER.kind)
+    return [...(await copyRows(hub, id)), ...troubleRows(policy)].filter(isHere);
+  // A virtual object's problem concerns both clusters, and whatever stops the whole VirtualCluster comes before it.
+  return isReady(policy) && choiceOf(policy)?.names?.includes(metadata.name) ? troubleRows(policy) : [];
 }
 
 async function ofDependency(question: Question, message: string): Promise<Verdict> {
@@ -243,7 +248,7 @@ async function ofCopies(question: Question, rows: readonly CopyRow[]): Promise<V
     };
   const { reason = '', message = '' } = conditionOf(policy) ?? {};
   const isAboutAll = rows.length === 0 || /^(SourceNotFound|GitUnavailable|Invalid)/.test(reason);
-  return !isReady(policy) && isAboutAll
+  return !isReady(policy) && isAboutAll && !isTroubledElsewhere(policy, target.metadata.name)
     ? split(reason, message, command(`kubectl describe ${id.toLowerCase()}`))
     : undefined;
 }
@@ -257,7 +262,8 @@ export async function explain(
 ): Promise<Explanation> {
   const id = policyId(policy);
   const all = await sources.hub.list<Target>(TARGET);
-  const target = all.find(({ metadata }) => metadata.name === name);
+  const hubItself = name === HUB_NAME && !choiceOf(policy) && ({ metadata: { name }, spec: {} } as Target);
+  const target = hubItself || all.find(({ metadata }) => metadata.name === name);
   const answer = (verdict: Verdict): Explanation => ({ policy: id, target: name, ok: false, ...verdict });
   if (!target)
     return answer({

@@ -1,5 +1,6 @@
 import { type ReactNode, useEffect, useId, useState } from 'react';
 import { Link } from 'wouter';
+import { HUB_NAME } from '../../../shared/api/names.ts';
 import type { ObjectRef } from '../../../shared/api/object.ts';
 import type { FieldChange } from '../../../shared/views/field-changes.ts';
 import type { PolicyModel, Section, State } from '../models.ts';
@@ -172,10 +173,10 @@ export function Copies({ rows, by }: { rows: readonly Copy[]; by: 'Target' | 'Po
   const owner = ({ policy, target }: Copy): ReactNode =>
     by === 'Policy' ? (
       <Link href={policyPath(policy)}>{policy}</Link>
-    ) : target ? (
+    ) : target && target !== HUB_NAME ? (
       <Link href={`/target/${target}`}>{target}</Link>
     ) : (
-      'All'
+      (target ?? 'All')
     );
   return (
     <Table

@@ -154,17 +154,17 @@ function Policy({ policy }: { policy: PolicyModel }) {
           </ul>
         </Card>
       )}
+      {(delivers || policy.copies.value?.length !== 0) && (
+        <Card title={delivers ? 'Objects' : 'Objects with a problem'}>
+          <Loaded from={policy.copies}>
+            {(rows) => <Copies by="Target" rows={rows.map((row) => ({ ...row, policy: id }))} />}
+          </Loaded>
+        </Card>
+      )}
       {delivers && (
-        <>
-          <Card title="Objects">
-            <Loaded from={policy.copies}>
-              {(rows) => <Copies by="Target" rows={rows.map((row) => ({ ...row, policy: id }))} />}
-            </Loaded>
-          </Card>
-          <Card title="Revisions">
-            <Loaded from={policy.revisions}>{(rows) => <Revisions policy={policy} rows={rows} />}</Loaded>
-          </Card>
-        </>
+        <Card title="Revisions">
+          <Loaded from={policy.revisions}>{(rows) => <Revisions policy={policy} rows={rows} />}</Loaded>
+        </Card>
       )}
       <Events events={policy.events} />
     </>

@@ -1,4 +1,5 @@
 import { Link } from 'wouter';
+import { HUB_NAME } from '../../../shared/api/names.ts';
 import type { Explanation } from '../../../shared/views/why.ts';
 import { useView } from './data.ts';
 import { Card, Heading, Loaded, policyPath } from './parts.tsx';
@@ -8,7 +9,13 @@ export function WhyPage({ id, target }: { id: string; target: string }) {
     <>
       <Heading title={`${id} on ${target}`}>
         <p>
-          <Link href={policyPath(id)}>The policy</Link> · <Link href={`/target/${target}`}>The target</Link>
+          <Link href={policyPath(id)}>The policy</Link>
+          {target !== HUB_NAME && (
+            <>
+              {' '}
+              · <Link href={`/target/${target}`}>The target</Link>
+            </>
+          )}
         </p>
       </Heading>
       <Loaded from={useView<Explanation>('why', { id, target })}>

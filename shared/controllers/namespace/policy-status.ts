@@ -1,7 +1,8 @@
 import type { ConditionState } from '../../api/conditions.ts';
 import { splitKey } from '../../api/message.ts';
-import { isFailure, type NamespacePolicy, type NamespacePolicyStatus } from '../../api/namespace-policy.ts';
+import type { NamespacePolicy, NamespacePolicyStatus } from '../../api/namespace-policy.ts';
 import type { Problem } from '../../api/outcome.ts';
+import { isFailure } from '../../api/troubles.ts';
 import type { ReadyState } from '../../runtime/resource-status.ts';
 import { countOf } from '../../support/text.ts';
 

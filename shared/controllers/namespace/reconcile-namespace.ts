@@ -86,7 +86,7 @@ async function releaseStray(policy: string, clusterName: string, name: string, c
   return [];
 }
 
-async function reconcileIn(scope: Scope, name: string): Promise<Outcome> {
+export async function reconcileIn(scope: Scope, name: string): Promise<Outcome> {
   const { policy, clusterName, cluster, claimant, context } = scope;
   const found = await readNamespace(cluster, name);
   if (!found || !concerns(policy.spec, found, claimant)) return [];

@@ -6,10 +6,10 @@ import { problemOf } from '../../kube/problem.ts';
 import type { Context } from '../../runtime/context.ts';
 import type { ReconcileRequest, Stored } from '../../runtime/resource-reconciler.ts';
 import type { ReconcileResult } from '../../runtime/resource-status.ts';
+import { patchTroubles } from '../../runtime/troubles.ts';
 import { claimKey } from './claim.ts';
 import { chosenClusters, clusterAt, coversCluster } from './clusters.ts';
 import { aggregateStatus, type Survey } from './policy-status.ts';
-import { patchProblems } from './problems.ts';
 import { releaseAll } from './release.ts';
 import { claimantOf } from './scope.ts';
 import { survey } from './survey.ts';
@@ -110,7 +110,7 @@ function resultOf(
     problems: surveyed.problems,
     status: { ...policy.status, ...summary, ...extra },
     async afterStatus() {
-      if (stale.length > 0) await patchProblems(context.hub, policy, Object.fromEntries(stale.map((id) => [id, null])));
+      if (stale.length > 0) await patchTroubles(context.hub, policy, Object.fromEntries(stale.map((id) => [id, null])));
       return [];
     },
   };

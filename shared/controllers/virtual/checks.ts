@@ -2,10 +2,14 @@ import { BlockList, isIP } from 'node:net';
 import { ProblemError, waiting } from '../../api/outcome.ts';
 import { parseValid } from '../../api/schema.ts';
 import type { Target } from '../../api/target.ts';
-import { VIRTUAL_CLUSTER, type VirtualCluster } from '../../api/virtual-cluster.ts';
+import { type HostKind, VIRTUAL_CLUSTER, type VirtualCluster } from '../../api/virtual-cluster.ts';
+import { ignoring } from '../../kube/errors.ts';
 import type { Context } from '../../runtime/context.ts';
 import { InputError } from '../../support/errors.ts';
-import { replacedMessage } from './scope.ts';
+import { replacedMessage } from './host-writes.ts';
+import { listMarkedData } from './inventory.ts';
+import { CLUSTER_ID } from './marks.ts';
+import type { Scope } from './scope.ts';
 
 const BAD_NAMES: readonly (readonly [RegExp, string])[] = [
   [
@@ -60,6 +64,15 @@ export async function checkTargets(policy: VirtualCluster, context: Context): Pr
     refuse('VirtualClusterReplaced', replacedMessage(policy, clusterId));
   }
   return [virtual, host];
+}
+
+/** Data that an earlier VirtualCluster of this name kept would look deleted to one that serves another cluster. */
+export async function checkKeptData(scope: Scope, kinds: readonly HostKind[], clusterId = ''): Promise<void> {
+  if (scope.spec.acceptClusterId === clusterId) return;
+  // What cannot be listed is not found by the syncers either.
+  const kept = (await listMarkedData(scope, kinds).catch(ignoring('Forbidden'))) ?? [];
+  if (kept.some(({ metadata }) => (metadata.annotations?.[CLUSTER_ID] ?? clusterId) !== clusterId))
+    refuse('VirtualClusterReplaced', replacedMessage(scope, clusterId));
 }
 
 /** Two VirtualClusters for one cluster would run every pod twice. One that has started wins, and then the older. */

@@ -1,4 +1,5 @@
 import { conditionOf } from '../../api/conditions.ts';
+import { APPROVAL_ANNOTATION } from '../../api/names.ts';
 import { TARGET, type Target } from '../../api/target.ts';
 import { VIRTUAL_CLUSTER, type VirtualCluster } from '../../api/virtual-cluster.ts';
 import { InputError } from '../../support/errors.ts';
@@ -9,6 +10,7 @@ import { acceptedPlan } from './plan.ts';
 import { reconcileCluster } from './reconcile-cluster.ts';
 import { reconcileObject } from './reconcile-object.ts';
 import { finalizeCluster } from './removal.ts';
+import { SWEEP_CONTROLLER, sweep } from './sweep.ts';
 import { OBJECT_CONTROLLER, POLICY_CONTROLLER, policyMessage, RESYNC, syncerMessage } from './syncer.ts';
 import { buildSyncers } from './syncers/index.ts';
 
@@ -17,8 +19,9 @@ export const virtualController = defineController({
   name: POLICY_CONTROLLER,
   reconcile: reconcileCluster,
   finalize: finalizeCluster,
+  sharedStatusField: 'troubles',
   watches: virtualWatches,
-  reconcilers: { [OBJECT_CONTROLLER]: reconcileObject },
+  reconcilers: { [OBJECT_CONTROLLER]: reconcileObject, [SWEEP_CONTROLLER]: sweep },
 });
 
 function virtualWatches(configuration: Configuration): Watch[] {
@@ -49,7 +52,8 @@ function policyWatches(policies: readonly VirtualCluster[]): Watch[] {
         type === 'DELETED'
           ? policies.map((policy) => policyMessage(policy.metadata.name))
           : [policyMessage(metadata.name)],
-      fingerprint: ({ metadata }) => `${metadata.generation}/${metadata.finalizers}`,
+      fingerprint: ({ metadata }) =>
+        `${metadata.generation}/${metadata.finalizers}/${metadata.annotations?.[APPROVAL_ANNOTATION]}`,
     },
     {
       id: `virtual-cluster-targets/${shortHash(policies.map(({ metadata }) => metadata.uid))}`,

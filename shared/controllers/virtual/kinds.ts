@@ -1,4 +1,6 @@
 import type {
+  DiscoveryV1EndpointPort,
+  V1Endpoint,
   V1EndpointSubset,
   V1NodeSpec,
   V1NodeStatus,
@@ -18,6 +20,11 @@ export type Claim = Shaped<V1PersistentVolumeClaimSpec, { phase?: string }>;
 export type Volume = Shaped<V1PersistentVolumeSpec, { phase?: string }>;
 export type Node = Shaped<V1NodeSpec, V1NodeStatus>;
 export type Endpoints = KubeObject & { subsets?: V1EndpointSubset[] };
+export type EndpointSlice = KubeObject & {
+  addressType: string;
+  endpoints: V1Endpoint[] | null;
+  ports?: DiscoveryV1EndpointPort[] | null;
+};
 export type Service = Shaped<V1ServiceSpec>;
 
 export const POD: Kind = { apiVersion: 'v1', kind: 'Pod' };

@@ -1,9 +1,9 @@
 import type { Message } from '../../api/message.ts';
-import type { KubeObject } from '../../api/object.ts';
+import { type KubeObject, NAMESPACE } from '../../api/object.ts';
 import type { Outcome } from '../../api/outcome.ts';
 import type { HostKind } from '../../api/virtual-cluster.ts';
 import type { JsonObject } from '../../support/json.ts';
-import { CLUSTER_ID, controlledElsewhere, OBJECT_UID, SKIP_BACKSYNC, TOKEN_OF } from './marks.ts';
+import { CLUSTER_ID, controlledElsewhere, OBJECT_UID, REMOVAL_REQUESTED, SKIP_BACKSYNC, TOKEN_OF } from './marks.ts';
 import { type Content, Pair, type PairKind } from './pair.ts';
 import type { Plan } from './plan.ts';
 import { report } from './report.ts';
@@ -18,6 +18,8 @@ export type Step = Promise<Outcome | undefined>;
 export type DownRules<T extends KubeObject = KubeObject> = PairKind &
   Readonly<{
     clusterScoped?: boolean;
+    /** Narrows the watch of the virtual cluster. `shouldSync` must leave out the same objects. */
+    labelSelector?: string;
     /** The fields to create the host object with or, when `host` is given, to update on it. None by default. */
     content?(virtual: T, pair: Pair<T>, host?: T): Content | Promise<Content>;
     /** False keeps the object off the host, and deletes a copy that is there. */
@@ -52,9 +54,10 @@ export function downSyncer<T extends KubeObject>(rules: DownRules<T>): Row {
   const hostKind = { ...rules.kind, ...(rules.clusterScoped && { clusterScoped: true }) };
   const metadataOnly = !rules.watchWhole;
   return (plan) => ({
+    copies: hostKind,
     hostKinds: [hostKind, ...(rules.alsoCreates ?? [])],
     watches: [
-      watchAll('virtual', { ...rules.kind, metadataOnly }),
+      watchAll('virtual', { ...rules.kind, metadataOnly, labelSelector: rules.labelSelector }),
       {
         side: 'host',
         query: plan.translate.hostQuery(hostKind, metadataOnly),
@@ -124,9 +127,11 @@ async function converge<T extends KubeObject>(pair: Pair<T>, rules: DownRules<T>
 }
 
 function isCopyOfEarlierUid<T extends KubeObject>(host: T, virtual: T, { policy }: Plan, rules: DownRules<T>): boolean {
-  const { [OBJECT_UID]: uid, [CLUSTER_ID]: clusterId } = host.metadata.annotations ?? {};
+  const { [OBJECT_UID]: uid, [CLUSTER_ID]: clusterId, [REMOVAL_REQUESTED]: held } = host.metadata.annotations ?? {};
   const restored = rules.survivesRestore && clusterId !== policy.status?.virtualClusterId;
-  return uid !== virtual.metadata.uid && !rules.survivesRecreation && !restored;
+  // A namespace whose removal is held fills with new objects at once, which a later approval must not delete.
+  const reclaimed = held && host.kind === NAMESPACE.kind;
+  return uid !== virtual.metadata.uid && !rules.survivesRecreation && !restored && !reclaimed;
 }
 
 async function syncExisting<T extends KubeObject>(read: T, host: T, pair: Pair<T>, rules: DownRules<T>): Result {

@@ -30,6 +30,12 @@ export const CLUSTER_LABEL = `${GROUP}/virtual-cluster`;
 /** On a host object that survives a restore: the id of the cluster that its `OBJECT_UID` comes from. */
 export const CLUSTER_ID = `${GROUP}/virtual-cluster-id`;
 
+/** On a host object: the uid of the VirtualCluster that created it. */
+export const CREATED_BY = `${GROUP}/created-by`;
+
+/** On a host object that holds data, while its deletion waits for the removal budget. */
+export const REMOVAL_REQUESTED = `${GROUP}/removal-requested`;
+
 /** On a pod's token Secret: the name of the virtual pod. */
 export const TOKEN_OF = `${GROUP}/token-of`;
 

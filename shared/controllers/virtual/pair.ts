@@ -3,9 +3,11 @@ import { describeRef, type Kind, type KubeObject, type Labels, NAMESPACE } from 
 import { type Problem, ProblemError, waiting } from '../../api/outcome.ts';
 import { deleteObject, updateIfChanged } from '../../kube/writes.ts';
 import type { JsonObject } from '../../support/json.ts';
+import { createOnHost, deleteOnHost, hostOwners } from './host-writes.ts';
 import { mergeTracked, pickKeys } from './maps.ts';
-import { CLUSTER_ID, CONTROLLED_BY, isReserved, MANAGED_LABELS, TOKEN_OF } from './marks.ts';
-import { createOnHost, deleteOnHost, hostOwners, type Scope } from './scope.ts';
+import { CLUSTER_ID, CONTROLLED_BY, isReserved, MANAGED_LABELS, REMOVAL_REQUESTED, TOKEN_OF } from './marks.ts';
+import type { Scope } from './scope.ts';
+import { policyMessage } from './syncer.ts';
 import type { Key } from './translator.ts';
 
 /** Top-level fields for a host object, and any labels and annotations beyond the translated ones. */
@@ -27,6 +29,10 @@ export type PairKind = Readonly<{
 export function nameTaken({ translate }: Scope, desired: Kind & Key, host: KubeObject): Problem {
   const owner = translate.virtualKey(host);
   const subject = `${describeRef(desired)} is called ${host.metadata.name} on the host`;
+  if (!owner && translate.vclusterKey(host)) {
+    const fix = `stop vcluster's syncer, and set spec.existing to Adopt on VirtualCluster ${translate.cluster}`;
+    return waiting('NameTaken', `${subject}, where vcluster made an object of that name; ${fix}`);
+  }
   if (!owner) {
     return waiting('NameTaken', `${subject}, where an object that is not ours has that name; choose another name`);
   }
@@ -100,6 +106,8 @@ export class Pair<T extends KubeObject = KubeObject> {
   /** Updates labels, annotations and the given fields. */
   async updateHost(virtual: T, host: T, content: Content): Promise<T> {
     this.host = await updateIfChanged(this.scope.host, host, this.#translated(virtual, content, host));
+    if (host.metadata.annotations?.[REMOVAL_REQUESTED])
+      await this.scope.context.queue.send([policyMessage(this.scope.name)]);
     return this.host;
   }
 
@@ -126,9 +134,10 @@ export class Pair<T extends KubeObject = KubeObject> {
     const theirs = pickKeys(host?.metadata.labels ?? {}, (key) => !isReserved(key) || key === CONTROLLED_BY);
     const plain = pickKeys(labels, (key) => !isReserved(key));
     const { merged, keys } = mergeTracked(plain, theirs, host?.metadata.annotations?.[MANAGED_LABELS]);
-    const annotations = {
+    const annotations: Partial<Labels> = {
       ...translate.annotations(source, host, this.#rules.excludedAnnotations),
       [MANAGED_LABELS]: keys || undefined,
+      [REMOVAL_REQUESTED]: undefined,
       ...(this.#rules.survivesRestore && { [CLUSTER_ID]: this.scope.policy.status?.virtualClusterId }),
       ...metadata?.annotations,
     };

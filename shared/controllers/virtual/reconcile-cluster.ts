@@ -1,4 +1,5 @@
-import { groupKind, NAMESPACE } from '../../api/object.ts';
+import { type Message, splitKey } from '../../api/message.ts';
+import { groupKind, type KubeObject, NAMESPACE } from '../../api/object.ts';
 import { type Outcome, ProblemError, waiting } from '../../api/outcome.ts';
 import type { SyncerName, VirtualCluster, VirtualClusterStatus } from '../../api/virtual-cluster.ts';
 import { ignoring } from '../../kube/errors.ts';
@@ -6,11 +7,16 @@ import { problemOf } from '../../kube/problem.ts';
 import type { Context } from '../../runtime/context.ts';
 import type { ReconcileRequest } from '../../runtime/resource-reconciler.ts';
 import type { ReconcileResult } from '../../runtime/resource-status.ts';
-import { checkSettings, checkTargets } from './checks.ts';
+import { patchTroubles } from '../../runtime/troubles.ts';
+import { adoptFromVcluster } from './adoption.ts';
+import { decideHostRemovals, listRemovals } from './budget.ts';
+import { checkKeptData, checkSettings, checkTargets } from './checks.ts';
 import { isServed } from './crds.ts';
-import { planOf } from './plan.ts';
+import { ENDPOINT_SLICE } from './kinds.ts';
+import { type Plan, planOf } from './plan.ts';
 import { connect, controlService, type Scope } from './scope.ts';
 import { CSI_KINDS, resolveSyncers } from './sync-list.ts';
+import { type Syncer, syncerMessage } from './syncer.ts';
 import { buildSyncers } from './syncers/index.ts';
 
 type Result = ReconcileResult<VirtualClusterStatus>;
@@ -36,33 +42,62 @@ async function accept(policy: VirtualCluster, context: Context): Promise<Result>
   const asked = await connect(plan, virtual, host, context);
   await requireNamespace(asked);
   await controlService(asked);
-  const unserved = await unservedSyncers(asked);
-  const scope = { ...asked, syncers: plan.syncers.difference(new Set(unserved)) };
+  const unavailable = await unavailableSyncers(asked);
+  const scope = { ...asked, syncers: plan.syncers.difference(new Set(unavailable.keys())) };
 
   const unprepared = await runForEachSyncer(scope, 'prepare');
   if (unprepared.length > 0) return { problems: unprepared };
-  const { status = {}, metadata } = policy;
+  const { status = {}, metadata, spec } = policy;
+  const built = buildSyncers(scope);
+  const kinds = [...(status.hostKinds ?? []), ...built.flatMap((syncer) => syncer.hostKinds ?? [])];
+  const hostKinds = [...new Map(kinds.map((kind) => [groupKind(kind), kind])).values()];
+  const virtualClusterId = virtual.status?.clusterId;
+  if (!status.virtualClusterId) await checkKeptData(scope, hostKinds, virtualClusterId);
+  const copied = built.flatMap((syncer) => syncer.copies ?? []);
+  const warnings = [
+    ...resolveSyncers(spec).warnings,
+    ...unavailable.entries().map(([name, cause]) => `${name} is off, because ${spec.host} ${cause}`),
+    ...(spec.existing === 'Adopt' ? await adoptFromVcluster(scope, copied) : []),
+  ];
+  const removals = spec.removalBudget ? await listRemovals(policy, scope) : [];
+  const budget = decideHostRemovals(policy, removals, context.now());
+  const problems = await runForEachSyncer(scope, 'health');
   const syncers = [...scope.syncers].sort();
   const running = status.acceptedGeneration === metadata.generation && String(status.syncers) === String(syncers);
-  const kinds = [...(status.hostKinds ?? []), ...buildSyncers(scope).flatMap((syncer) => syncer.hostKinds ?? [])];
-  const warnings = [
-    ...resolveSyncers(plan.spec).warnings,
-    ...unserved.map((name) => `${name} is off, because ${plan.spec.host} does not serve that kind`),
-  ];
-  const problems = await runForEachSyncer(scope, 'health');
+  const syncing = { ok: true, reason: 'Syncing', message: `${syncers.length} syncers are running` };
   return {
     problems,
-    ready: problems[0] ? undefined : { ok: true, reason: 'Syncing', message: `${syncers.length} syncers are running` },
+    ready: budget.ready ?? (problems[0] ? undefined : syncing),
     status: {
       ...status,
+      ...budget.status,
       acceptedGeneration: metadata.generation,
       activation: (status.activation ?? 0) + (running ? 0 : 1),
       syncers,
       warnings: warnings.length > 0 ? warnings : undefined,
-      virtualClusterId: virtual.status?.clusterId,
-      hostKinds: [...new Map(kinds.map((kind) => [groupKind(kind), kind])).values()],
+      virtualClusterId,
+      hostKinds,
+    },
+    async afterStatus() {
+      const permitted = removals.filter((object) => budget.status.permits?.includes(object.metadata.uid ?? ''));
+      await context.queue.send(permitted.flatMap((object) => messagesFor(object, built, scope)));
+      await forgetStoppedSyncers(scope, built);
+      return [];
     },
   };
+}
+
+function messagesFor(host: KubeObject, syncers: readonly Syncer[], plan: Plan): Message[] {
+  const key = plan.translate.virtualKey(host);
+  const syncer = syncers.find(({ copies }) => copies && groupKind(copies) === groupKind(host));
+  return key && syncer ? [syncerMessage(plan, syncer.name, key)] : [];
+}
+
+async function forgetStoppedSyncers({ policy, context }: Scope, syncers: readonly Syncer[]): Promise<void> {
+  const stale = Object.keys(policy.status?.troubles ?? {}).filter((id) =>
+    syncers.every(({ name }) => name !== splitKey(id)[0]),
+  );
+  if (stale.length > 0) await patchTroubles(context.hub, policy, Object.fromEntries(stale.map((id) => [id, null])));
 }
 
 async function runForEachSyncer(scope: Scope, step: 'prepare' | 'health'): Promise<Outcome> {
@@ -81,8 +116,14 @@ async function requireNamespace({ host, spec }: Scope): Promise<void> {
   throw new ProblemError(waiting('NamespaceMissing', message));
 }
 
-async function unservedSyncers({ host, syncers }: Scope): Promise<SyncerName[]> {
-  const unserved: SyncerName[] = [];
-  for (const [name, kind] of CSI_KINDS) if (syncers.has(name) && !(await isServed(host, kind))) unserved.push(name);
-  return unserved;
+/** Syncers that are on by implication, and that this host cannot support, each with the cause. */
+async function unavailableSyncers({ host, syncers, translate }: Scope): Promise<Map<SyncerName, string>> {
+  const causes = new Map<SyncerName, string>();
+  for (const [name, kind] of CSI_KINDS)
+    if (syncers.has(name) && !(await isServed(host, kind))) causes.set(name, 'does not serve that kind');
+  // A Role that was written for an earlier release does not cover them.
+  const listSlices = () => host.pages(translate.hostQuery(ENDPOINT_SLICE), 1).next();
+  if (syncers.has('endpointslices') && !(await listSlices().catch(ignoring('Forbidden'))))
+    causes.set('endpointslices', 'forbids listing them');
+  return causes;
 }

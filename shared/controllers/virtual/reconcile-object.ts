@@ -1,15 +1,18 @@
 import { isReady } from '../../api/conditions.ts';
-import { type Message, mergeMessages, splitKey } from '../../api/message.ts';
+import { joinKey, type Message, mergeMessages, splitKey } from '../../api/message.ts';
+import { describeRef } from '../../api/object.ts';
 import { type Outcome, waiting } from '../../api/outcome.ts';
 import { parseResource } from '../../api/schema.ts';
 import { VIRTUAL_CLUSTER } from '../../api/virtual-cluster.ts';
 import { notReady } from '../../fleet/fleet.ts';
 import { failedWith } from '../../kube/errors.ts';
 import type { Context } from '../../runtime/context.ts';
+import { troubleOf } from '../../runtime/troubles.ts';
 import { acceptedPlan } from './plan.ts';
 import { connect, type Scope } from './scope.ts';
 import { type Syncer, syncerMessage, type Trigger } from './syncer.ts';
 import { buildSyncers } from './syncers/index.ts';
+import type { Key } from './translator.ts';
 
 /** Reconciles one key of one syncer. A key that is dropped here is queued again by the list when syncing restarts. */
 export async function reconcileObject(message: Message, context: Context): Promise<Outcome> {
@@ -29,9 +32,16 @@ export async function reconcileObject(message: Message, context: Context): Promi
   const scope = await connect(plan, virtual, host, context);
   const syncer = buildSyncers(plan).find((candidate) => candidate.name === syncerName);
   if (!syncer) return [];
+  if (!name) return context.queue.send(await listKeys(syncer, scope)).then(() => []);
+  const key = { namespace: namespace || undefined, name };
+  const outcome = await reconcileKey(syncer, scope, key, message);
+  await recordTrouble(syncer, scope, key, outcome);
+  return outcome;
+}
+
+export async function reconcileKey(syncer: Syncer, scope: Scope, key: Key, message: Message): Promise<Outcome> {
   try {
-    if (!name) return await resync(syncer, scope);
-    return (await syncer.reconcile(scope, { namespace: namespace || undefined, name }, message)) ?? [];
+    return (await syncer.reconcile(scope, key, message)) ?? [];
   } catch (error) {
     // Somebody else wrote between our read and our write.
     if (!failedWith(error, 'Conflict', 'AlreadyExists', 'NotFound')) throw error;
@@ -39,8 +49,21 @@ export async function reconcileObject(message: Message, context: Context): Promi
   }
 }
 
-/** Queues every key of a syncer. A deletion that one side's watch missed shows only in the other side's list. */
-async function resync(syncer: Syncer, scope: Scope): Promise<Outcome> {
+/** Most pods meet one of these, and the hub would be written twice for each. */
+const PASSING = ['Throttled', 'NodeMissing'];
+
+async function recordTrouble({ name, copies }: Syncer, scope: Scope, key: Key, outcome: Outcome): Promise<void> {
+  const object = copies && { apiVersion: copies.apiVersion, kind: copies.kind, ...key };
+  const id = joinKey(name, key.namespace, key.name);
+  const lasting = outcome.filter(
+    ({ reason, recheckSeconds }) => recheckSeconds === undefined && !PASSING.includes(reason),
+  );
+  const subject = { id, object, description: object ? describeRef(object) : name };
+  await troubleOf(scope.policy, subject, lasting, scope.context).write?.();
+}
+
+/** Every key of a syncer. A deletion that one side's watch missed shows only in the other side's list. */
+export async function listKeys(syncer: Syncer, scope: Scope): Promise<Message[]> {
   const messages = new Map<string, Message>();
   const add = ({ namespace, name, hints }: Trigger): void => {
     if (!name) return;
@@ -52,6 +75,5 @@ async function resync(syncer: Syncer, scope: Scope): Promise<Outcome> {
       for (const trigger of items.flatMap((item) => keys(item, 'ADDED'))) add(trigger);
     }
   }
-  await scope.context.queue.send([...messages.values()]);
-  return [];
+  return [...messages.values()];
 }

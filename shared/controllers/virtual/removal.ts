@@ -1,49 +1,74 @@
 import pLimit from 'p-limit';
 import { describeRef, type KubeObject, refOf } from '../../api/object.ts';
 import { waiting } from '../../api/outcome.ts';
-import type { HostKind, VirtualCluster } from '../../api/virtual-cluster.ts';
-import type { Cluster } from '../../kube/cluster.ts';
-import { failedWith, ignoring } from '../../kube/errors.ts';
+import type { VirtualCluster, VirtualClusterStatus } from '../../api/virtual-cluster.ts';
+import { ignoring } from '../../kube/errors.ts';
+import { editMetadata } from '../../kube/updates.ts';
 import { deleteObject } from '../../kube/writes.ts';
 import type { ReconcileRequest } from '../../runtime/resource-reconciler.ts';
+import type { ReconcileResult } from '../../runtime/resource-status.ts';
 import { listSome } from '../../support/text.ts';
+import { decideHostRemovals } from './budget.ts';
+import { withoutControlService } from './host-writes.ts';
+import { type Host, listMarked, listMarkedData } from './inventory.ts';
+import { CLUSTER_ID, REMOVAL_REQUESTED } from './marks.ts';
+import { scheduleSweep } from './sweep.ts';
 import { Translator } from './translator.ts';
 
-const CONCURRENT_DELETES = 8;
+const CONCURRENT_WRITES = 8;
 
 /** Pods take about this long to stop. After that something is stuck, so the retries back off. */
 const PROMPT_SECONDS = 90;
 
-/** Removes what a terminating VirtualCluster made on the host. It needs nothing from the virtual cluster. */
-export async function finalizeCluster({ object, context }: ReconcileRequest<KubeObject>) {
+type Result = ReconcileResult<VirtualClusterStatus>;
+
+/** Removes or keeps what a terminating VirtualCluster made on the host. It needs nothing from the virtual cluster. */
+export async function finalizeCluster({ object, context }: ReconcileRequest<KubeObject>): Promise<Result> {
   const policy = object as VirtualCluster;
+  const { metadata, spec, status } = policy;
   // One that never started has nothing on the host, and its spec may not even be valid.
-  const target = policy.status?.hostKinds?.length && (await context.targets()).get(policy.spec.host);
+  const target = status?.hostKinds?.length && (await context.targets()).get(spec.host);
   // Once the host's Target is deleted, its objects are left behind.
   if (!target) return {};
-  const host = await context.fleet.cluster(target);
   const translate = new Translator(policy, (await context.installation()).id);
-  const remaining: string[] = [];
-  for (const kind of policy.status?.hostKinds ?? []) {
-    await pLimit(CONCURRENT_DELETES).map(await listMarked(host, translate, kind), async (object) => {
-      const state = context.now() < context.deadline && (await deleteObject(host, object).catch(ignoring('Conflict')));
-      if (state !== 'gone') remaining.push(describeRef(refOf(object)));
-    });
+  const side = { host: await context.fleet.cluster(target), translate };
+  if (spec.deletion === 'Keep') return keepData(policy, side);
+
+  const objects = await listMarked(side, status.hostKinds);
+  if (spec.removalBudget && objects.length > 0 && !status.permits?.includes(metadata.uid ?? '')) {
+    const { status: decided, ready } = decideHostRemovals(policy, objects, context.now());
+    // A permit is stored before it is used, so that a crash cannot spend the budget twice.
+    const wait = waiting('Removing', 'nothing is removed yet', ready ? Number.POSITIVE_INFINITY : 0);
+    return { ready, status: { ...status, ...decided }, problems: [wait] };
   }
-  if (remaining.length === 0) return {};
-  const since = Date.parse(policy.metadata.deletionTimestamp ?? '');
-  const message = `waiting for ${listSome(remaining.sort())} to go from ${policy.spec.host}`;
+  const remaining: string[] = [];
+  await pLimit(CONCURRENT_WRITES).map(objects, async (item) => {
+    const state = context.now() < context.deadline && (await deleteObject(side.host, item).catch(ignoring('Conflict')));
+    if (state !== 'gone') remaining.push(describeRef(refOf(item)));
+  });
+  if (remaining.length === 0) {
+    await scheduleSweep(policy, context);
+    return {};
+  }
+  const since = Date.parse(metadata.deletionTimestamp ?? '');
+  const message = `waiting for ${listSome(remaining.sort())} to go from ${spec.host}`;
   const prompt = context.now() - since < PROMPT_SECONDS * 1000;
-  return { problems: [{ ...waiting('Removing', message, prompt ? 1 : undefined), since }] };
+  return {
+    status: { ...status, heldRemoval: undefined },
+    problems: [{ ...waiting('Removing', message, prompt ? 1 : undefined), since }],
+  };
 }
 
-async function listMarked(host: Cluster, translate: Translator, kind: HostKind): Promise<KubeObject[]> {
-  try {
-    return (await host.list(translate.hostQuery(kind))).filter((object) => translate.isMarked(object));
-  } catch (error) {
-    if (!failedWith(error, 'KindNotServed')) throw error;
-    const apiVersion = await host.discovery.servedVersion(kind);
-    if (apiVersion === kind.apiVersion) throw error;
-    return apiVersion ? listMarked(host, translate, { ...kind, apiVersion }) : [];
-  }
+/** Kept data must survive the control Service, and a later VirtualCluster of this name that serves an empty cluster. */
+async function keepData({ status }: VirtualCluster, side: Host): Promise<Result> {
+  await pLimit(CONCURRENT_WRITES).map(await listMarkedData(side, status?.hostKinds), (object) =>
+    editMetadata(side.host, object, (metadata) => {
+      const { [REMOVAL_REQUESTED]: _withdrawn, ...annotations } = metadata.annotations ?? {};
+      return withoutControlService({
+        ...metadata,
+        annotations: { ...annotations, [CLUSTER_ID]: status?.virtualClusterId ?? '' },
+      });
+    }),
+  );
+  return {};
 }

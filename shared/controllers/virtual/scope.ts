@@ -1,16 +1,6 @@
-import {
-  describeRef,
-  type Kind,
-  type KubeObject,
-  NAMESPACE,
-  type ObjectRef,
-  type OwnerReference,
-  refOf,
-} from '../../api/object.ts';
-import { ProblemError, stalled, waiting } from '../../api/outcome.ts';
+import { describeRef, type Kind, type KubeObject, NAMESPACE, type ObjectRef, refOf } from '../../api/object.ts';
+import { ProblemError, waiting } from '../../api/outcome.ts';
 import type { Target } from '../../api/target.ts';
-import { VIRTUAL_CLUSTER } from '../../api/virtual-cluster.ts';
-import { clusterIdOf } from '../../fleet/installation.ts';
 import type { Cluster, Query } from '../../kube/cluster.ts';
 import { ignoring } from '../../kube/errors.ts';
 import { type Notice, recordEvent } from '../../kube/events.ts';
@@ -39,49 +29,6 @@ export async function controlService<T extends KubeObject = KubeObject>(scope: S
   if (service) return service;
   const message = `Service ${namespace}/${name} does not exist on ${host}; create it, or unset spec.controlService`;
   throw new ProblemError(waiting('ControlServiceMissing', message));
-}
-
-/** The owner of a namespaced host object. The virtual object's own owners never reach the host. */
-export async function hostOwners(scope: Scope, virtual?: KubeObject): Promise<OwnerReference[] | undefined> {
-  if (scope.spec.multiNamespace || scope.spec.setOwner === false) return undefined;
-  const service = await controlService(scope);
-  const controller = virtual?.metadata.ownerReferences?.some((owner) => owner.controller) ?? false;
-  return service && [{ ...SERVICE, name: service.metadata.name, uid: service.metadata.uid ?? '', controller }];
-}
-
-/** Every host object is created through this or `confirmCreation`, so that none outlives its VirtualCluster. */
-export async function createOnHost<T extends KubeObject>(scope: Scope, object: T): Promise<T> {
-  return confirmCreation(scope, await scope.host.create<T>(object));
-}
-
-/** Deletes a new host object again if its VirtualCluster is being deleted. */
-export async function confirmCreation<T extends KubeObject>(scope: Scope, created: T): Promise<T> {
-  // The VirtualCluster's clean-up runs under another key, and may have finished since this reconcile began.
-  const policy = await scope.context.hub.get({ ...VIRTUAL_CLUSTER, name: scope.name }, { metadataOnly: true });
-  if (policy && !policy.metadata.deletionTimestamp) return created;
-  await deleteObject(scope.host, created);
-  throw new ProblemError(waiting('Terminating', `VirtualCluster ${scope.name} is being deleted`, 1));
-}
-
-export function replacedMessage(scope: Pick<Scope, 'spec'>, clusterId: string): string {
-  return (
-    `Target ${scope.spec.virtual} is now another cluster, so the host objects were left as they are; ` +
-    `set spec.acceptClusterId to ${clusterId} to carry on and remove those that it lacks`
-  );
-}
-
-/** Deletes a host object, unless the virtual cluster was rebuilt: everything would look deleted in an empty one. */
-export async function deleteOnHost(
-  scope: Scope,
-  object: KubeObject,
-  gracePeriodSeconds?: number,
-): Promise<'gone' | 'terminating'> {
-  if (object.metadata.deletionTimestamp && gracePeriodSeconds === undefined) return 'terminating';
-  const clusterId = await scope.once('cluster-id', () => clusterIdOf(scope.virtual));
-  if (clusterId !== scope.policy.status?.virtualClusterId) {
-    throw new ProblemError(stalled('VirtualClusterReplaced', replacedMessage(scope, clusterId)));
-  }
-  return deleteObject(scope.host, object, { gracePeriodSeconds });
 }
 
 /** Deletes a virtual object whatever finalizers it has. */

@@ -37,6 +37,8 @@ export type SyncerWatch = Readonly<{
 export type Syncer = Readonly<{
   /** Stored in queues, so it never changes. No "/". */
   name: string;
+  /** The kind that it copies to the host, if its keys name virtual objects of one. */
+  copies?: HostKind;
   watches: readonly SyncerWatch[];
   /** Conflicts are retried, and unready Targets parked, by the caller. */
   reconcile(scope: Scope, key: Key, message: Message): Result;

@@ -15,12 +15,15 @@ export function keyOf({ metadata }: KubeObject): Key {
   return { namespace: metadata.namespace, name: metadata.name };
 }
 
+type Naming = Pick<VirtualCluster, 'metadata'> &
+  Readonly<{ spec: Pick<VirtualCluster['spec'], 'namespace' | 'multiNamespace' | 'syncLabels'> }>;
+
 /** Translates metadata and selectors for one VirtualCluster, and knows its host objects by their marks. */
 export class Translator extends Names {
   readonly #mark: string;
   readonly #syncLabels: readonly string[];
 
-  constructor({ metadata, spec }: Pick<VirtualCluster, 'metadata' | 'spec'>, installationId: string) {
+  constructor({ metadata, spec }: Naming, installationId: string) {
     super(metadata.name, spec.namespace, spec.multiNamespace);
     this.#mark = `${marks.MARK_FORMAT}/${installationId}/${metadata.name}`;
     this.#syncLabels = spec.syncLabels ?? [];
@@ -58,12 +61,16 @@ export class Translator extends Names {
 
   /** The virtual object that a host object is a copy of. Undefined when it is not ours. */
   virtualKey(host: KubeObject): Key | undefined {
-    const { annotations = {}, name, namespace } = host.metadata;
-    const key = { namespace: annotations[marks.OBJECT_NAMESPACE], name: annotations[marks.OBJECT_NAME] ?? '' };
-    if (annotations[marks.OWNER_MARK] !== this.#mark || !key.name) return undefined;
-    if (!annotations[marks.OBJECT_KIND]?.endsWith(`Kind=${host.kind}`)) return undefined;
-    const expected = this.hostRef(host, key);
-    return expected.name === name && expected.namespace === namespace ? key : undefined;
+    const { [marks.OWNER_MARK]: owner, [marks.OBJECT_KIND]: kind } = host.metadata.annotations ?? {};
+    return owner === this.#mark && kind ? this.#namedKey(host) : undefined;
+  }
+
+  /** The same for a host object that vcluster made, and that no VirtualCluster has adopted. */
+  vclusterKey(host: KubeObject): Key | undefined {
+    const { annotations = {}, labels = {}, namespace } = host.metadata;
+    const manager = namespace ? this.cluster : this.clusterMarker;
+    const managed = labels[marks.MANAGED_BY] === manager || (namespace && this.multiNamespace);
+    return managed && !annotations[marks.OWNER_MARK] ? this.#namedKey(host) : undefined;
   }
 
   isCopyOf(host: KubeObject, key: Key): boolean {
@@ -135,6 +142,15 @@ export class Translator extends Names {
   clusterSelector(selector: V1LabelSelector): V1LabelSelector {
     const mapped = mapSelector(selector, (key) => this.clusterLabelKey(key));
     return allOf(mapped, { matchLabels: this.ownerMarks(true).labels });
+  }
+
+  /** Host controllers copy annotations onto what they make, so the kind and the name must fit them too. */
+  #namedKey(host: KubeObject): Key | undefined {
+    const { annotations = {}, name, namespace } = host.metadata;
+    const key = { namespace: annotations[marks.OBJECT_NAMESPACE], name: annotations[marks.OBJECT_NAME] ?? '' };
+    if (!key.name || annotations[marks.OBJECT_KIND]?.endsWith(`Kind=${host.kind}`) === false) return undefined;
+    const expected = this.hostRef(host, key);
+    return expected.name === name && expected.namespace === namespace ? key : undefined;
   }
 
   #copiesUnhashed(key: string): boolean {

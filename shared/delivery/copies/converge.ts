@@ -186,7 +186,7 @@ async function record(
   if (!delivery) await deleteIfPolicyGone(saved, policy, context);
 }
 
-/** Of the policies that share a finalizer, the last one to remove its copies lifts it. Returns the Delivery as it now is. */
+/** Of the keys that share a finalizer, the last one to remove its copies lifts it. Returns the Delivery as it now is. */
 async function releaseSource(delivery: Delivery, emptied: Inventory, context: Context): Promise<Delivery> {
   if (!emptied.hold) return delivery;
   let current = delivery;

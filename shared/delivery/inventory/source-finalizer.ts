@@ -5,7 +5,7 @@ import type { Cluster } from '../../kube/cluster.ts';
 import { setFinalizer } from '../../kube/updates.ts';
 import type { Context } from '../../runtime/context.ts';
 import { valueAt } from '../../support/json.ts';
-import { readDelivery } from './deliveries.ts';
+import { readDelivery, readSummaries } from './deliveries.ts';
 
 /** Takes our finalizer off a source. */
 export async function liftSourceFinalizer(hub: Cluster, { object: ref, finalizer }: SourceFinalizer): Promise<void> {
@@ -13,17 +13,27 @@ export async function liftSourceFinalizer(hub: Cluster, { object: ref, finalizer
   if (object) await setFinalizer(hub, object, finalizer, false);
 }
 
-/** Whether another policy uses the same finalizer on this key's source, and still has copies of it. */
+/** A source's key has this many parts. One more names a target, if the source has a key for each. */
+const SOURCE_PARTS = 4;
+
+const sourceOf = (key: string): string => joinKey(...splitKey(key).slice(1, SOURCE_PARTS));
+
+/** Whether another key uses the same finalizer on this key's source, and still has copies of it. */
 export async function isFinalizerShared(
   { policy, controller, key, hold }: Inventory,
   { hub, once }: Context,
 ): Promise<boolean> {
   const [kind = ''] = policy.split('/');
-  const [own, ...source] = splitKey(key);
   for (const { metadata, spec } of await once(`policies/${kind}`, () => hub.list({ apiVersion: API_VERSION, kind }))) {
-    if (metadata.name === own || valueAt(spec, 'finalizer') !== hold?.finalizer) continue;
-    const theirs = (await readDelivery(hub, controller, joinKey(metadata.name, ...source)))?.spec;
-    if (theirs?.hold?.finalizer === hold?.finalizer && theirs?.places.length) return true;
+    if (valueAt(spec, 'finalizer') !== hold?.finalizer) continue;
+    const keys =
+      valueAt(spec, 'namespace', 'selector') || splitKey(key).length > SOURCE_PARTS
+        ? (await readSummaries(hub, `${kind}/${metadata.name}`)).map((summary) => summary.key)
+        : [joinKey(metadata.name, sourceOf(key))];
+    for (const other of keys.filter((candidate) => candidate !== key && sourceOf(candidate) === sourceOf(key))) {
+      const theirs = (await readDelivery(hub, controller, other))?.spec;
+      if (theirs?.hold?.finalizer === hold?.finalizer && theirs?.places.length) return true;
+    }
   }
   return false;
 }

@@ -3,10 +3,11 @@ import type { KubeObject } from '../../../api/object.ts';
 import { ProblemError, waiting } from '../../../api/outcome.ts';
 import { updateIfChanged } from '../../../kube/writes.ts';
 import { shortHash } from '../../../support/hash.ts';
+import { createOnHost, deleteOnHost, hostOwners } from '../host-writes.ts';
 import { NODE, type Node, SERVICE, type Service } from '../kinds.ts';
 import { vcluster } from '../marks.ts';
 import { joinName } from '../names.ts';
-import { controlService, createOnHost, deleteOnHost, hostOwners, type Scope } from '../scope.ts';
+import { controlService, type Scope } from '../scope.ts';
 
 /** The API server puts it on every new Node, and only the node lifecycle controller would lift it. */
 export const NOT_READY = 'node.kubernetes.io/not-ready';

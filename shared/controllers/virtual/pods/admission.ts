@@ -26,6 +26,14 @@ function containerAccess({ name, securityContext: context, ports = [] }: V1Conta
   ].map((what) => `${what} in container ${name}`);
 }
 
+/** No syncer copies these kinds, so the host pod would wait for ever. */
+function requireGenericSync({ spec, name }: Plan, kind: string): void {
+  const entries = [...(spec.generic?.export ?? []), ...(spec.generic?.import ?? [])];
+  if (entries.some((entry) => entry.kind === kind)) return;
+  const fix = `remove resourceClaims, or have ${kind} added to spec.generic.export of VirtualCluster ${name}`;
+  throw new InputError('NotAllowed', `a ${kind} does not reach the host; ${fix}`);
+}
+
 /** Throws an InputError for a pod that must not reach the host. */
 export async function admit(pod: Pod, plan: Plan): Promise<void> {
   const { spec } = pod;
@@ -42,6 +50,11 @@ export async function admit(pod: Pod, plan: Plan): Promise<void> {
       requireAllowance(plan, 'HostReferences', `taking host credentials through volume ${name}`);
     }
   }
+  const contexts = [spec, ...allContainers(spec)].map(({ securityContext }) => securityContext);
+  if (contexts.some((context) => context?.windowsOptions?.gmsaCredentialSpecName))
+    requireAllowance(plan, 'HostReferences', "taking a Windows account from the host's gmsaCredentialSpecName");
+  for (const claim of spec.resourceClaims ?? [])
+    requireGenericSync(plan, claim.resourceClaimTemplateName ? 'ResourceClaimTemplate' : 'ResourceClaim');
   const { podSecurityStandard: level = 'privileged' } = plan.spec;
   const violations = listSome(violationsOf(pod, level), 5);
   const subject = `Pod ${pod.metadata.namespace}/${pod.metadata.name}`;

@@ -5,7 +5,7 @@ import { updateIfChanged } from '../../../kube/writes.ts';
 import { canonicalJson } from '../../../support/json.ts';
 import { NODE, POD, type Pod } from '../kinds.ts';
 import { downSyncer, hostDeletionHint } from '../loop.ts';
-import { TOKEN_OF } from '../marks.ts';
+import { OBJECT_UID, TOKEN_OF } from '../marks.ts';
 import type { Pair } from '../pair.ts';
 import type { Plan } from '../plan.ts';
 import type { Scope } from '../scope.ts';
@@ -14,7 +14,7 @@ import { keyOf } from '../translator.ts';
 import { SAFE_TO_EVICT } from './metadata.ts';
 import { startPod } from './start.ts';
 import { hostConditions, isFinished, virtualStatus } from './status.ts';
-import { ensureTokens, removeTokens } from './tokens.ts';
+import { ADOPTED, ensureTokens, removeTokens } from './tokens.ts';
 import { updatePod } from './update.ts';
 
 const DEFAULT_GRACE_SECONDS = 30;
@@ -30,7 +30,11 @@ export const pods = downSyncer<Pod>({
   alsoCreates: [SECRET],
   divert: (scope, { namespace, name }) => (namespace ? undefined : queuePodsIn(name, scope)),
   endsWithHost: ({ status }) => Boolean(status?.startTime),
-  onlyVirtual: (virtual, pair) => (hasRun(virtual, pair) ? finish(virtual, pair) : startPod(virtual, pair)),
+  async onlyVirtual(virtual, pair) {
+    // vcluster may be running this very pod, which must not be taken for one that has ended.
+    if (pair.foreign?.metadata.annotations?.[OBJECT_UID] === virtual.metadata.uid) await pair.requireFreeName();
+    return hasRun(virtual, pair) ? finish(virtual, pair) : startPod(virtual, pair);
+  },
   both,
   // A pod that is still stopping may need its token.
   virtualGone: async ({ host, key, scope }) => (host ? undefined : removeTokens(key, scope)),
@@ -97,7 +101,7 @@ async function both(read: Pod, hostRead: Pod, pair: Pair<Pod>): Promise<Outcome>
   let virtual = await pair.updateVirtual(read, { status: virtualStatus(read, host) }, 'status');
   // A pod that was created with a nodeName gets no binding, which would have recorded this.
   if (nodeName && !virtual.status?.startTime) virtual = await recordPlacement(virtual, pair);
-  const renewal = isFinished(host) ? [] : await ensureTokens(virtual, scope);
+  const renewal = isFinished(host) || host.metadata.annotations?.[ADOPTED] ? [] : await ensureTokens(virtual, scope);
   await updatePod(virtual, host, pair);
   return renewal;
 }

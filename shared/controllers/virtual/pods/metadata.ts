@@ -38,13 +38,16 @@ export function identityAnnotations({ metadata, spec }: Pod): Labels {
     [vcluster('service-account-name')]: spec.serviceAccountName ?? '',
   };
   const controller = ownerReferences.find((owner) => owner.controller);
-  const gates = spec.schedulingGates?.map(({ name }) => name).join('\n');
   return {
     ...Object.fromEntries(Object.entries(identity).map(([key, value]) => [key, annotations[key] ?? value])),
     [SAFE_TO_EVICT]: annotations[SAFE_TO_EVICT] ?? String(Boolean(controller)),
     ...(controller?.kind === 'DaemonSet' && !annotations[SAFE_TO_EVICT] && { [DAEMON_SET_POD]: 'true' }),
-    ...(gates && { [OWN_GATES]: gates }),
   };
+}
+
+export function gateAnnotation({ spec }: Pod): Labels {
+  const gates = spec.schedulingGates?.map(({ name }) => name).join('\n');
+  return gates ? { [OWN_GATES]: gates } : {};
 }
 
 /** The metadata that is updated for as long as the pod lives. */

@@ -1,5 +1,6 @@
 import type { V1PodAffinityTerm, V1PodSpec, V1Toleration } from '@kubernetes/client-node';
 import type { Labels } from '../../../api/object.ts';
+import { equivalent } from '../../../kube/writes.ts';
 import { NAMESPACE_LABEL } from '../marks.ts';
 import type { Plan } from '../plan.ts';
 import { allOf, type Translator } from '../translator.ts';
@@ -10,6 +11,19 @@ export function enforcedTolerations({ spec }: Plan): V1Toleration[] {
     operator: toleration.key && toleration.value ? 'Equal' : 'Exists',
     value: (toleration.key && toleration.value) || undefined,
   }));
+}
+
+/** A running pod may gain tolerations, and change the seconds of those that it has. The host's own stay. */
+export function mergeTolerations(virtual: V1Toleration[], host: V1Toleration[], plan: Plan): V1Toleration[] {
+  const has = (list: V1Toleration[], one: V1Toleration): boolean => list.some((other) => equivalent(one, other));
+  const wanted = [...virtual, ...enforcedTolerations(plan)];
+  const merged = [...host];
+  for (const added of virtual.filter((toleration) => !has(host, toleration))) {
+    const { tolerationSeconds } = added;
+    const index = merged.findIndex((old) => !has(wanted, old) && equivalent({ ...old, tolerationSeconds }, added));
+    merged[index < 0 ? merged.length : index] = added;
+  }
+  return merged;
 }
 
 export function enforcedSelector({ spec }: Plan): Labels | undefined {

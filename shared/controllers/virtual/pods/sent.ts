@@ -1,6 +1,7 @@
-import type { V1Container, V1PodSpec } from '@kubernetes/client-node';
+import type { V1Container, V1NodeAffinity, V1PodSpec } from '@kubernetes/client-node';
 import { GROUP } from '../../../api/names.ts';
 import type { Labels } from '../../../api/object.ts';
+import { equivalent } from '../../../kube/writes.ts';
 import { canonicalJson, tryParseJson } from '../../../support/json.ts';
 import type { Pod } from '../kinds.ts';
 import { pickKeys } from '../maps.ts';
@@ -12,15 +13,31 @@ const SENT = `${GROUP}/sent`;
 
 type Amounts = Readonly<{ requests?: Labels; limits?: Labels }>;
 
-/** Both maps are keyed by container name. */
-export type Sent = Readonly<{ images: Partial<Labels>; resources: Partial<Record<string, Amounts>> }>;
+export type Sent = Readonly<{
+  /** Both maps are keyed by container name. */
+  images: Partial<Labels>;
+  resources: Partial<Record<string, Amounts>>;
+  /** Only for a pod with scheduling gates, since no other may change it. */
+  nodeAffinity?: V1NodeAffinity;
+}>;
 
-function valuesOf({ containers, initContainers = [] }: V1PodSpec, imageOf: (own: V1Container) => string | undefined) {
+/** Of the init containers, only sidecars can be resized. */
+function resizable({ containers, initContainers = [] }: V1PodSpec): V1Container[] {
+  return [...initContainers.filter(({ restartPolicy }) => restartPolicy === 'Always'), ...containers];
+}
+
+function valuesOf(spec: V1PodSpec, imageOf: (own: V1Container) => string | undefined): Sent {
   return {
-    images: Object.fromEntries([...initContainers, ...containers].map((own) => [own.name, imageOf(own)])),
-    resources: Object.fromEntries(
-      containers.map(({ name, resources }) => [name, { requests: resources?.requests, limits: resources?.limits }]),
+    images: Object.fromEntries(
+      [...(spec.initContainers ?? []), ...spec.containers].map((own) => [own.name, imageOf(own)]),
     ),
+    resources: Object.fromEntries(
+      resizable(spec).map(({ name, resources }) => [
+        name,
+        { requests: resources?.requests, limits: resources?.limits },
+      ]),
+    ),
+    nodeAffinity: spec.schedulingGates?.length ? spec.affinity?.nodeAffinity : undefined,
   };
 }
 
@@ -35,18 +52,25 @@ export function sentAnnotation(sent: Sent): Labels {
 
 /** Without a readable record, the host pod's own values are used. */
 export function lastSent(host: Pod): Sent {
-  const { images, resources }: Partial<Sent> = tryParseJson(host.metadata.annotations?.[SENT] ?? '') ?? {};
-  return images && resources ? { images, resources } : valuesOf(host.spec, ({ image }) => image);
+  const recorded: Partial<Sent> = tryParseJson(host.metadata.annotations?.[SENT] ?? '') ?? {};
+  const { images, resources } = recorded;
+  return images && resources ? { ...recorded, images, resources } : valuesOf(host.spec, ({ image }) => image);
 }
 
-/** The amounts that differ from those last sent, as a patch for `containers`. */
-export function changedAmounts(desired: Sent, sent: Sent): { name: string; resources: Amounts }[] {
-  return Object.entries(desired.resources).flatMap(([name, amounts]) => {
+/** What has changed in these containers of the virtual pod, as a patch for the resize subresource. */
+export function resizePatch(virtual: V1Container[] = [], host: Pod): Partial<V1Container>[] {
+  const { resources: sent } = lastSent(host);
+  return virtual.flatMap(({ name, resources, resizePolicy }) => {
+    const current = resizable(host.spec).find((container) => container.name === name);
+    if (!current) return [];
+    // Format 1 recorded nothing for sidecars.
+    const before = Object.hasOwn(sent, name) ? sent[name] : current.resources;
     const bounds = (['requests', 'limits'] as const).flatMap((bound) => {
-      const asked = amounts?.[bound] ?? {};
-      const changed = pickKeys(asked, (resource) => asked[resource] !== sent.resources[name]?.[bound]?.[resource]);
+      const asked = resources?.[bound] ?? {};
+      const changed = pickKeys(asked, (resource) => asked[resource] !== before?.[bound]?.[resource]);
       return Object.keys(changed).length > 0 ? [[bound, changed] as const] : [];
     });
-    return bounds.length > 0 ? [{ name, resources: Object.fromEntries(bounds) }] : [];
+    const policy = resizePolicy && !equivalent(resizePolicy, current.resizePolicy) && { resizePolicy };
+    return bounds.length > 0 || policy ? [{ name, resources: Object.fromEntries(bounds), ...policy }] : [];
   });
 }

@@ -38,9 +38,11 @@ function requireSynced(service: Service, { context }: Scope): void {
 
 async function findDns(scope: Scope): Promise<string | undefined> {
   if (!scope.syncers.has('services')) return undefined;
-  const host = await getHostCopy<Service>(scope, SERVICE, DNS_SERVICE);
+  const [host, virtual] = await Promise.all([
+    getHostCopy<Service>(scope, SERVICE, DNS_SERVICE),
+    scope.virtual.get<Service>({ ...SERVICE, ...DNS_SERVICE }),
+  ]);
   if (host) return addressOf(host);
-  const virtual = await scope.virtual.get<Service>({ ...SERVICE, ...DNS_SERVICE });
   if (virtual) requireSynced(virtual, scope);
   return undefined;
 }

@@ -5,13 +5,13 @@ import type { Pair } from '../pair.ts';
 import { isHostDefaultAccount, type Reference, requireOwnReferences } from '../references.ts';
 import { hostMetadata, virtualNamespace, warnTenant } from '../scope.ts';
 import { admit } from './admission.ts';
-import { identityAnnotations, podMetadata } from './metadata.ts';
+import { gateAnnotation, identityAnnotations, podMetadata } from './metadata.ts';
 import { HOSTS_REWRITTEN } from './network.ts';
 import { enforcedSelector, losesNamespaceSelector } from './placement.ts';
 import { podReferences, requiredReferences } from './references.ts';
 import { sentAnnotation, sentValues } from './sent.ts';
 import { readServiceAddresses } from './service-addresses.ts';
-import { ensureTokens } from './tokens.ts';
+import { prepareTokens } from './tokens.ts';
 import { translatePod } from './translate.ts';
 
 export async function namespaceOf({ scope, namespace }: Pair<Pod>): Promise<KubeObject> {
@@ -26,9 +26,10 @@ export async function startPod(pod: Pod, pair: Pair<Pod>): Promise<Outcome> {
   await admit(pod, scope);
   if (scope.spec.scheduler && !pod.spec.nodeName) return [];
   await pair.requireFreeName();
-  const [namespace, addresses] = await Promise.all([
+  const [namespace, addresses, tokens] = await Promise.all([
     namespaceOf(pair),
     readServiceAddresses(pod, scope),
+    prepareTokens(pod, scope, isYoung(pod, pair) && !pair.message.resync),
     requireOwnReferences(scope, podReferences(pod)),
     requireKnownNode(pod, pair),
   ]);
@@ -41,15 +42,23 @@ export async function startPod(pod: Pod, pair: Pair<Pod>): Promise<Outcome> {
     const message = 'an affinity term has both namespaces and a namespaceSelector; only the list is used';
     await warnTenant(scope, pod, { reason: 'SyncWarning', message });
   }
-  const renewal = await ensureTokens(pod, scope);
+  const storing = tokens.store();
+  if (tokens.first) await storing;
   const { labels, annotations } = podMetadata(pod, namespace, scope.translate);
   const fixed = {
     ...identityAnnotations(pod),
+    ...gateAnnotation(pod),
     ...sentAnnotation(sentValues(pod, scope)),
     ...(hostsRewritten && { [HOSTS_REWRITTEN]: 'true' }),
   };
-  await pair.createHost(pod, { spec, metadata: { labels, annotations: { ...annotations, ...fixed } } });
-  return renewal;
+  const creating = pair.createHost(pod, { spec, metadata: { labels, annotations: { ...annotations, ...fixed } } });
+  // The kubelet waits for the Secret. Neither write may outlive this reconcile because the other has failed.
+  await Promise.allSettled([storing, creating]);
+  return (await Promise.all([storing, creating]))[0];
+}
+
+function isYoung({ metadata }: Pod, { scope }: Pair<Pod>): boolean {
+  return scope.context.now() - Date.parse(metadata.creationTimestamp ?? '') < 10_000;
 }
 
 async function requireKnownNode({ spec: { nodeName: name } }: Pod, { scope }: Pair<Pod>): Promise<void> {
@@ -83,11 +92,10 @@ export async function awaitReferences(pod: Pod, pair: Pair<Pod>): Promise<void> 
   await requireOnHost(pod, needed, pair);
 }
 
-async function requireOnHost(pod: Pod, needed: readonly ObjectRef[], { scope }: Pair<Pod>): Promise<void> {
+async function requireOnHost(pod: Pod, needed: readonly ObjectRef[], pair: Pair<Pod>): Promise<void> {
   for (const ref of needed) {
-    if (await hostMetadata(scope, ref)) continue;
-    const young = scope.context.now() - Date.parse(pod.metadata.creationTimestamp ?? '') < 10_000;
+    if (await hostMetadata(pair.scope, ref)) continue;
     const message = `${describeRef(ref)} is not on the host yet`;
-    throw new ProblemError(waiting('DependencyPending', message, young ? 1 : undefined));
+    throw new ProblemError(waiting('DependencyPending', message, isYoung(pod, pair) ? 1 : undefined));
   }
 }

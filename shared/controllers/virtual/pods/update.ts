@@ -6,8 +6,9 @@ import type { Pair } from '../pair.ts';
 import { requireOwnReferences } from '../references.ts';
 import { admit } from './admission.ts';
 import { OWN_GATES, podMetadata } from './metadata.ts';
+import { mergeTolerations } from './placement.ts';
 import { podReferences } from './references.ts';
-import { changedAmounts, lastSent, type Sent, sentAnnotation, sentValues } from './sent.ts';
+import { lastSent, resizePatch, type Sent, sentAnnotation, sentValues } from './sent.ts';
 import { readServiceAddresses } from './service-addresses.ts';
 import { awaitReferences, namespaceOf } from './start.ts';
 import { translatePod } from './translate.ts';
@@ -36,18 +37,25 @@ function updateSpec(virtual: Pod, host: Pod, { scope }: Pair<Pod>): Promise<Pod>
     });
   const { tolerations = [], schedulingGates = [], activeDeadlineSeconds } = virtual.spec;
   const ownGates = host.metadata.annotations?.[OWN_GATES]?.split('\n') ?? [];
-  const present = host.spec.tolerations ?? [];
+  const { nodeAffinity } = virtual.spec.affinity ?? {};
+  // A gated pod may narrow its choice of nodes, also in the write that lifts its last gate.
+  const gated = host.spec.schedulingGates?.length && !scope.spec.scheduler;
   const spec: V1PodSpec = {
     ...host.spec,
     containers: withImages(host.spec.containers) ?? [],
     initContainers: withImages(host.spec.initContainers),
     activeDeadlineSeconds: activeDeadlineSeconds ?? host.spec.activeDeadlineSeconds,
-    tolerations: [...present, ...tolerations.filter((added) => !present.some((known) => equivalent(known, added)))],
+    tolerations: mergeTolerations(tolerations, host.spec.tolerations ?? [], scope),
+    ...(gated && { nodeSelector: { ...virtual.spec.nodeSelector, ...host.spec.nodeSelector } }),
+    ...(gated && !equivalent(nodeAffinity, sent.nodeAffinity) && { affinity: { ...host.spec.affinity, nodeAffinity } }),
     schedulingGates: host.spec.schedulingGates?.filter(
       ({ name }) => !ownGates.includes(name) || schedulingGates.some((gate) => gate.name === name),
     ),
   };
-  return updateIfChanged(scope.host, host, { spec, metadata: recording(host, { ...sent, images }) });
+  return updateIfChanged(scope.host, host, {
+    spec,
+    metadata: recording(host, { ...sent, images, ...(gated && { nodeAffinity }) }),
+  });
 }
 
 async function addEphemeralContainers(virtual: Pod, host: Pod, pair: Pair<Pod>): Promise<Pod> {
@@ -63,12 +71,13 @@ async function addEphemeralContainers(virtual: Pod, host: Pod, pair: Pair<Pod>):
 }
 
 async function resize(virtual: Pod, host: Pod, { scope }: Pair<Pod>): Promise<Pod> {
-  const [desired, sent] = [sentValues(virtual, scope), lastSent(host)];
-  const containers = changedAmounts(desired, sent);
-  if (containers.length === 0) return host;
+  const lists = (['initContainers', 'containers'] as const)
+    .map((list) => [list, resizePatch(virtual.spec[list], host)] as const)
+    .filter(([, changes]) => changes.length > 0);
+  if (lists.length === 0) return host;
   const { uid, resourceVersion } = host.metadata;
-  const patch = { metadata: { uid, resourceVersion }, spec: { containers } };
+  const patch = { metadata: { uid, resourceVersion }, spec: Object.fromEntries(lists) };
   const resized = await scope.host.patch<Pod>(refOf(host), patch, { type: 'strategic', subresource: 'resize' });
   // The subresource takes no annotations. A crash before this write only repeats the patch.
-  return updateIfChanged(scope.host, resized, { metadata: recording(resized, desired) });
+  return updateIfChanged(scope.host, resized, { metadata: recording(resized, sentValues(virtual, scope)) });
 }

@@ -1,7 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { isIPv6 } from 'node:net';
-import type { V1EndpointSubset } from '@kubernetes/client-node';
-import { describeRef, type KubeObject, refOf } from '../../../api/object.ts';
+import { describeRef, refOf } from '../../../api/object.ts';
 import { type Outcome, waiting } from '../../../api/outcome.ts';
 import { ignoring } from '../../../kube/errors.ts';
 import { deleteForReplacement, deleteObject, updateIfChanged } from '../../../kube/writes.ts';
@@ -10,8 +8,8 @@ import { fieldsOf } from '../maps.ts';
 import type { Plan } from '../plan.ts';
 import { addressOf } from '../pods/service-addresses.ts';
 import { controlService, createOrUpdate, type Scope } from '../scope.ts';
+import { portableSubsets, SERVICE_NAME, SKIP_MIRROR, sliceOfSubset } from '../subsets.ts';
 import { type Syncer, watchOne } from '../syncer.ts';
-import { portableSubsets } from './endpoints.ts';
 
 export const API_SERVICE = { namespace: 'default', name: 'kubernetes' };
 export const ADDRESS_FIELDS = ['clusterIP', 'clusterIPs', 'ipFamilies', 'ipFamilyPolicy'];
@@ -71,28 +69,18 @@ export function defaultEndpoint({ spec }: Plan, controlService: string): Syncer 
       const subsets = portableSubsets(endpoints)
         .map((subset) => ({ ...subset, ports: subset.ports?.filter(({ name }) => name === 'https') }))
         .filter(({ ports }) => ports?.length);
-      const labels = { 'endpointslice.kubernetes.io/skip-mirror': 'true' };
-      await createOrUpdate(virtual, { ...ENDPOINTS, metadata: { ...API_SERVICE, labels }, subsets });
+      await createOrUpdate(virtual, {
+        ...ENDPOINTS,
+        metadata: { ...API_SERVICE, labels: { [SKIP_MIRROR]: 'true' } },
+        subsets,
+      });
 
-      const slice = sliceOf(subsets[0]);
+      const metadata = { ...API_SERVICE, labels: { [SERVICE_NAME]: API_SERVICE.name } };
+      const slice = { ...ENDPOINT_SLICE, metadata, ...sliceOfSubset(subsets[0]) };
       const current = await virtual.get(refOf(slice));
       // The address type cannot be changed in place.
       if (current && current.addressType !== slice.addressType) await deleteForReplacement(virtual, current, slice);
       await createOrUpdate(virtual, slice);
     },
-  };
-}
-
-function sliceOf({ addresses = [], notReadyAddresses = [], ports }: V1EndpointSubset = {}): KubeObject {
-  const all = [...addresses, ...notReadyAddresses];
-  const ipv6 = all.length > 0 && all.every(({ ip }) => isIPv6(ip));
-  return {
-    ...ENDPOINT_SLICE,
-    metadata: { ...API_SERVICE, labels: { 'kubernetes.io/service-name': API_SERVICE.name } },
-    addressType: ipv6 ? 'IPv6' : 'IPv4',
-    ports,
-    endpoints: all
-      .filter(({ ip }) => isIPv6(ip) === ipv6)
-      .map((address) => ({ addresses: [address.ip], conditions: { ready: addresses.includes(address) } })),
   };
 }

@@ -1,13 +1,14 @@
-import type { V1EndpointAddress, V1EndpointSubset } from '@kubernetes/client-node';
+import type { V1EndpointAddress, V1ObjectReference } from '@kubernetes/client-node';
 import { equivalent } from '../../../kube/writes.ts';
 import { InputError } from '../../../support/errors.ts';
 import { parseRanges } from '../checks.ts';
+import { deleteOnHost } from '../host-writes.ts';
 import { ENDPOINTS, type Endpoints, POD, SERVICE, type Service } from '../kinds.ts';
 import { downSyncer, type Step } from '../loop.ts';
 import { controlledElsewhere } from '../marks.ts';
 import type { Pair } from '../pair.ts';
 import { RECREATING } from '../recreation.ts';
-import { deleteOnHost, getHostCopy, type Scope } from '../scope.ts';
+import { getHostCopy, type Scope } from '../scope.ts';
 import { watchAll } from '../syncer.ts';
 import type { Key } from '../translator.ts';
 import { API_SERVICE } from './api-service.ts';
@@ -69,25 +70,23 @@ async function freeHostName(_endpoints: Endpoints, pair: Pair<Endpoints>): Step 
   return undefined;
 }
 
-function hostAddress(address: V1EndpointAddress, { scope, namespace }: Pair<Endpoints>): V1EndpointAddress {
-  const { endpointRanges } = scope.spec;
-  if (endpointRanges && !parseRanges(endpointRanges)(address.ip)) {
-    const fix = `use an address in spec.endpointRanges of VirtualCluster ${scope.name}`;
-    throw new InputError('NotAllowed', `the endpoint ${address.ip} is not allowed in this virtual cluster; ${fix}`);
-  }
-  const { kind, name, namespace: podNamespace } = address.targetRef ?? {};
-  // Any other reference would name an object on the host.
-  if (kind !== POD.kind || !name) return { ...address, targetRef: undefined };
-  const pod = scope.translate.hostRef(POD, { namespace: podNamespace || namespace, name });
-  return { ...address, targetRef: { kind, namespace: pod.namespace, name: pod.name } };
+function hostAddress(address: V1EndpointAddress, pair: Pair<Endpoints>): V1EndpointAddress {
+  requireInRange(address.ip, pair.scope);
+  return { ...address, targetRef: hostTargetRef(address.targetRef, pair) };
 }
 
-/** Drops the references to pods and nodes, which mean nothing in the other cluster. */
-export function portableSubsets(endpoints: Endpoints | undefined, { keepHostnames = false } = {}): V1EndpointSubset[] {
-  const plain = ({ ip, hostname }: V1EndpointAddress) => ({ ip, hostname: keepHostnames ? hostname : undefined });
-  return (endpoints?.subsets ?? []).map(({ addresses, notReadyAddresses, ports }) => ({
-    addresses: addresses?.map(plain),
-    notReadyAddresses: notReadyAddresses?.map(plain),
-    ports,
-  }));
+export function requireInRange(address: string, { spec: { endpointRanges }, name }: Scope): void {
+  if (!endpointRanges || parseRanges(endpointRanges)(address)) return;
+  const fix = `use an address in spec.endpointRanges of VirtualCluster ${name}`;
+  throw new InputError('NotAllowed', `the endpoint ${address} is not allowed in this virtual cluster; ${fix}`);
+}
+
+export function hostTargetRef(
+  { kind, name, namespace: podNamespace }: V1ObjectReference = {},
+  { scope, namespace }: Pick<Pair, 'scope' | 'namespace'>,
+): V1ObjectReference | undefined {
+  // Any other reference would name an object on the host.
+  if (kind !== POD.kind || !name) return undefined;
+  const pod = scope.translate.hostRef(POD, { namespace: podNamespace || namespace, name });
+  return { kind, namespace: pod.namespace, name: pod.name };
 }

@@ -32,6 +32,7 @@ import { defaultEndpoint } from './api-service.ts';
 import { claims } from './claims.ts';
 import { configMaps, secrets } from './configuration.ts';
 import { csiStorageCapacities } from './csi.ts';
+import { endpointSlices } from './endpoint-slices.ts';
 import { endpoints } from './endpoints.ts';
 import { events } from './events.ts';
 import { ingresses } from './ingresses.ts';
@@ -46,6 +47,7 @@ const ROWS: Readonly<Record<SyncerName | 'volumesnapshotclasses' | 'volumesnapsh
   configmaps: configMaps,
   secrets,
   endpoints,
+  endpointslices: endpointSlices,
   pods,
   events,
   ingresses,

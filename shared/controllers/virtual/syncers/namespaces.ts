@@ -1,9 +1,9 @@
 import { type KubeObject, NAMESPACE } from '../../../api/object.ts';
+import { createOnHost } from '../host-writes.ts';
 import { SERVICE_ACCOUNT } from '../kinds.ts';
 import { downSyncer } from '../loop.ts';
 import { vcluster } from '../marks.ts';
 import type { Pair } from '../pair.ts';
-import { createOnHost } from '../scope.ts';
 
 export const namespaces = downSyncer({
   kind: NAMESPACE,

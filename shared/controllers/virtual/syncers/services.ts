@@ -12,6 +12,7 @@ import type { Content, Pair } from '../pair.ts';
 import { requireAllowance } from '../plan.ts';
 import { addressOf } from '../pods/service-addresses.ts';
 import { creatable, recreateVirtual, resumeRecreation } from '../recreation.ts';
+import { warnTenant } from '../scope.ts';
 import { watchOne } from '../syncer.ts';
 import { ADDRESS_FIELDS, API_SERVICE, followControlService, whyAddressUnavailable } from './api-service.ts';
 
@@ -125,6 +126,10 @@ async function both(read: Service, hostRead: Service, pair: Pair<Service>): Prom
   if (headless[0] !== headless[1] && read.spec.clusterIP && hostRead.spec.clusterIP) {
     await pair.deleteHost();
     return [];
+  }
+  if ((read.spec.ipFamilies?.length ?? 0) > (hostRead.spec.ipFamilies?.length ?? 2)) {
+    const message = 'this Service has two address families, and its host copy has only the first';
+    await warnTenant(pair.scope, read, { reason: 'SyncWarning', message });
   }
   const agreed = JSON.parse(hostRead.metadata.annotations?.[AGREED] ?? '{}');
   const unedited = equivalent(fieldsOf(read.spec, EXTERNAL), agreed);

@@ -1,6 +1,7 @@
 import type { V1ObjectReference } from '@kubernetes/client-node';
 import type { KubeObject } from '../../../api/object.ts';
 import { updateIfChanged } from '../../../kube/writes.ts';
+import { deleteOnHost } from '../host-writes.ts';
 import { CLAIM, type Shaped, SNAPSHOT, SNAPSHOT_CONTENT } from '../kinds.ts';
 import { downSyncer, followHostDeletion, type Step } from '../loop.ts';
 import { fieldsOf } from '../maps.ts';
@@ -8,7 +9,7 @@ import { vcluster } from '../marks.ts';
 import type { Content, Pair } from '../pair.ts';
 import { allows } from '../plan.ts';
 import { requireOwnReferences, skipsTranslation } from '../references.ts';
-import { deleteOnHost, forceDeleteVirtual, type Scope } from '../scope.ts';
+import { forceDeleteVirtual, type Scope } from '../scope.ts';
 import { boundKind, type HostMade } from '../two-way.ts';
 
 type Source = { persistentVolumeClaimName?: string; volumeSnapshotContentName?: string };

@@ -2,10 +2,10 @@ import { GROUP } from '../../../../api/names.ts';
 import { groupOf, type KubeObject } from '../../../../api/object.ts';
 import type { Outcome } from '../../../../api/outcome.ts';
 import { matchesSelector } from '../../../../api/selector.ts';
+import { confirmCreation, hostOwners } from '../../host-writes.ts';
 import { downSyncer } from '../../loop.ts';
-import { CONTROLLED_BY } from '../../marks.ts';
+import { CONTROLLED_BY, CREATED_BY } from '../../marks.ts';
 import type { Pair } from '../../pair.ts';
-import { confirmCreation, hostOwners } from '../../scope.ts';
 import type { Row } from '../../syncer.ts';
 import { type Entry, patchingOf } from './entry.ts';
 import { downward } from './rewriting.ts';
@@ -64,7 +64,12 @@ async function hostObject(entry: Entry, virtual: KubeObject, pair: Pair): Promis
   const { translate } = scope;
   const { name, namespace } = translate.hostRef(entry.kind, key);
   const labels = translate.labels(virtual);
-  const annotations = { ...translate.annotations(virtual), [CONTROLLED_BY]: exportController(entry) };
+  const creator = host ? host.metadata.annotations?.[CREATED_BY] : scope.policy.metadata.uid;
+  const annotations = {
+    ...translate.annotations(virtual),
+    [CONTROLLED_BY]: exportController(entry),
+    ...(creator && { [CREATED_BY]: creator }),
+  };
   const ownerReferences = await hostOwners(scope, virtual);
   const copy = { ...virtual, metadata: { name, namespace, labels, annotations, ownerReferences } };
   const { Patcher, forward, reverse } = await patchingOf(entry);

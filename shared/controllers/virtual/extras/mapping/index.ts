@@ -1,13 +1,16 @@
-import { ENDPOINTS, SERVICE } from '../../kinds.ts';
+import type { Kind } from '../../../../api/object.ts';
+import { ENDPOINT_SLICE, ENDPOINTS, SERVICE } from '../../kinds.ts';
 import type { Plan } from '../../plan.ts';
 import { reportToAdministrators } from '../../report.ts';
 import type { Scope } from '../../scope.ts';
-import { type Side, type Syncer, type SyncerWatch, watchOne } from '../../syncer.ts';
+import { type Side, type Syncer, type SyncerWatch, watchAll, watchOne } from '../../syncer.ts';
 import type { Key } from '../../translator.ts';
 import { describeService, type Mapping, parseMappings, type ServiceRef } from './syntax.ts';
-import { removeTarget, syncTarget, TARGET_SELECTOR } from './target.ts';
+import { removeTarget, slicesOf, syncTarget, TARGET_SELECTOR } from './target.ts';
 
-const KINDS = [SERVICE, ENDPOINTS];
+function kindsOf({ syncers }: Plan): Kind[] {
+  return [SERVICE, ENDPOINTS, ...(syncers.has('endpointslices') ? [ENDPOINT_SLICE] : [])];
+}
 
 /** A Service's name has no dots, so the key is unambiguous. */
 function keyOfTarget({ side, namespace, name }: ServiceRef): Key {
@@ -19,7 +22,7 @@ export function serviceMapping(plan: Plan): Syncer {
   const mappings = parseMappings(plan.spec);
   return {
     name: 'service-mapping',
-    hostKinds: mappings.some(({ target }) => target.side === 'host') ? KINDS : [],
+    hostKinds: mappings.some(({ target }) => target.side === 'host') ? kindsOf(plan) : [],
     watches: mappings.flatMap((mapping) => watchesOf(plan, mapping)),
     async reconcile(scope, key) {
       const mapping = mappings.find(
@@ -36,12 +39,16 @@ export function serviceMapping(plan: Plan): Syncer {
   };
 }
 
-function watchesOf({ translate }: Plan, { source, target }: Mapping): SyncerWatch[] {
+function watchesOf(plan: Plan, { source, target }: Mapping): SyncerWatch[] {
   const key = keyOfTarget(target);
-  const at = ({ side, ...ref }: ServiceRef, kinds = KINDS) =>
-    kinds.map((kind) => watchOne(side, { ...kind, ...ref }, key));
+  const at = (ref: ServiceRef, kinds = kindsOf(plan)) =>
+    kinds.map((kind) =>
+      kind === ENDPOINT_SLICE
+        ? watchAll(ref.side, slicesOf(ref), () => [key])
+        : watchOne(ref.side, { ...kind, namespace: ref.namespace, name: ref.name }, key),
+    );
   if (source.side === 'host') return [...at(source), ...at(target)];
-  const { namespace = '', name } = translate.hostRef(SERVICE, source);
+  const { namespace = '', name } = plan.translate.hostRef(SERVICE, source);
   return [...at(source, [SERVICE]), ...at({ side: 'host', namespace, name }), ...at(target)];
 }
 

@@ -1,0 +1,16 @@
+# Apply to the hub, once the Targets shop-api and shop-host are registered.
+apiVersion: kubeferry.dev/v1alpha1
+kind: VirtualCluster
+metadata:
+  name: shop
+spec:
+  virtual: shop-api
+  host: shop-host
+  namespace: shop
+  controlService: shop
+  dnsAddress: 10.96.0.100 # the chart's clusterIP
+  podSecurityStandard: baseline
+  # Deleting the VirtualCluster or the control plane deletes no claim, and a burst of deleted claims waits for approval.
+  deletion: Keep
+  setOwner: false
+  removalBudget: { copies: 10, perSeconds: 3600 }

@@ -1,0 +1,93 @@
+import pLimit from 'p-limit';
+import { isKeptByDefault } from '../api/keep.ts';
+import { splitKey } from '../api/message.ts';
+import type { Outcome, Problem } from '../api/outcome.ts';
+import type { Target } from '../api/target.ts';
+import type { VirtualCluster } from '../api/virtual-cluster.ts';
+import { decideHostRemovals } from '../controllers/virtual/budget.ts';
+import { isReserved } from '../controllers/virtual/marks.ts';
+import { acceptedPlan, type Plan } from '../controllers/virtual/plan.ts';
+import { reconcileCluster } from '../controllers/virtual/reconcile-cluster.ts';
+import { listKeys, reconcileKey } from '../controllers/virtual/reconcile-object.ts';
+import { connect, type Scope } from '../controllers/virtual/scope.ts';
+import { policyMessage, type Syncer } from '../controllers/virtual/syncer.ts';
+import { buildSyncers } from '../controllers/virtual/syncers/index.ts';
+import { Translator } from '../controllers/virtual/translator.ts';
+import { policyId } from '../delivery/policy/kind.ts';
+import { problemOf } from '../kube/problem.ts';
+import type { Context } from '../runtime/context.ts';
+import { DryRun } from './dry-run.ts';
+import type { FieldChange } from './field-changes.ts';
+import { type Forecast, type ForecastOptions, ofProblem, type Prediction } from './forecast.ts';
+
+const KEYS_AT_ONCE = 8;
+
+/** Events are no state, and the VirtualCluster's own reconcile says whether the init manifests are applied. */
+const LEFT_OUT = ['events', 'init-manifests'];
+
+/** Each key runs once, so what others wait for goes first. */
+const rank = ({ name }: Syncer): number => ({ namespaces: -1, endpoints: 1, endpointslices: 1, pods: 2 })[name] ?? 0;
+
+/** What a VirtualCluster's syncers would do now, on both of its clusters. */
+export async function virtualForecast(
+  policy: VirtualCluster,
+  context: Context,
+  { showValues }: ForecastOptions = {},
+): Promise<Forecast> {
+  const run = new DryRun(context);
+  const { spec, metadata } = policy;
+  const message = policyMessage(metadata.name);
+  const { status, problems = [] } = await reconcileCluster({ object: policy, context: run.context(), message });
+  const { id } = await context.installation();
+  // The budget is applied to the whole result below, as the VirtualCluster's own key would.
+  const plan = acceptedPlan({ ...policy, spec: { ...spec, removalBudget: undefined }, status }, id);
+  const refusals = plan ? await runSyncers(plan, run) : [];
+
+  const translate = new Translator(policy, id);
+  const found = run.predictions((object) => translate.isMarked(object), showValues);
+  const data = found.flatMap(([{ action }, { before }]) =>
+    action === 'remove' && before && isKeptByDefault(before) && translate.isMarked(before) ? [before] : [],
+  );
+  const { permits = [] } = decideHostRemovals(policy, data, context.now()).status;
+  const results = found.map(([prediction, { before, after }]): Prediction => {
+    if (before && data.includes(before) && !permits.includes(before.metadata.uid ?? ''))
+      return { ...prediction, heldBy: 'brake' };
+    if (prediction.action !== 'change' || !before || !after || translate.isMarked(before) || !translate.isMarked(after))
+      return prediction;
+    return { ...prediction, action: 'adopt', fields: prediction.fields?.filter((field) => !isMark(field)) };
+  });
+  return {
+    policy: policyId(policy),
+    targets: [spec.host, spec.virtual],
+    warnings: (status?.warnings ?? []).map((warning) => ({ reason: 'Warning', message: warning })),
+    results: [...problems.map(ofProblem), ...results, ...refusals],
+  };
+}
+
+function isMark({ path }: FieldChange): boolean {
+  return isReserved(/^metadata\.(?:labels|annotations)\["(.*)"\]$/.exec(path)?.[1] ?? '');
+}
+
+async function runSyncers(plan: Plan, run: DryRun): Promise<Prediction[]> {
+  const targets = await run.context().targets();
+  const [virtual, host] = [plan.spec.virtual, plan.spec.host].map((name) => targets.get(name)) as [Target, Target];
+  const refusals: Prediction[] = [];
+  for (const syncer of buildSyncers(plan).toSorted((one, other) => rank(one) - rank(other))) {
+    if (LEFT_OUT.includes(syncer.name)) continue;
+    const running = connect(plan, virtual, host, run.context()).then((scope) => runKeys(syncer, scope));
+    refusals.push(...(await running.catch((error) => [ofProblem(problemOf(error))])));
+  }
+  return refusals;
+}
+
+async function runKeys(syncer: Syncer, scope: Scope): Promise<Prediction[]> {
+  const lists = await pLimit(KEYS_AT_ONCE).map(await listKeys(syncer, scope), async (message) => {
+    const [, , namespace, name = ''] = splitKey(message.key);
+    const key = { namespace: namespace || undefined, name };
+    const outcome: Outcome = await reconcileKey(syncer, scope, key, message).catch((error) => [problemOf(error)]);
+    const object = syncer.copies && scope.translate.hostRef(syncer.copies, key);
+    const isProblem = ({ reason }: Problem): boolean => reason !== 'TokenRenewal';
+    return outcome.filter(isProblem).map((problem) => ({ ...ofProblem(problem), target: scope.spec.host, object }));
+  });
+  return lists.flat();
+}
