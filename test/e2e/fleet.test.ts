@@ -110,6 +110,28 @@ describe('Sync', () => {
     expect(copies.map(({ metadata }) => metadata.namespace)).toEqual(['later']);
   });
 
+  test('with namespace.selector, a finalizer holds the source until the last target has lost its copies', async () => {
+    const { dev, prod } = world.targets;
+    const labels = { held: 'yes' };
+    for (const member of [dev, prod]) await member.put('Namespace/held', { metadata: { labels } });
+    await world.hub.put(secret('default', 'held'), { data: encoded({ a: '1' }) });
+    await world.apply('Sync', 'held', {
+      sources: [secret('default', 'held')],
+      targets: { all: true },
+      namespace: { selector: { matchLabels: labels } },
+      finalizer: 'example.com/copies',
+    });
+    await world.ready('Sync', 'held');
+    await edit(prod, secret('held', 'held'), { metadata: { finalizers: ['example.com/slow'] } });
+    await world.hub.remove(secret('default', 'held'));
+    await dev.lacks(secret('held', 'held'));
+    await world.settle();
+    expect((await world.hub.get(secret('default', 'held')))?.metadata.finalizers).toEqual(['example.com/copies']);
+    await edit(prod, secret('held', 'held'), { metadata: { finalizers: null } });
+    await world.hub.lacks(secret('default', 'held'));
+    await world.remove('Sync', 'held');
+  });
+
   test('deleting one namespace, then one source, takes only those copies', async () => {
     const { dev } = world.targets;
     const labels = { fan: 'out' };

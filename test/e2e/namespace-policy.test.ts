@@ -148,6 +148,39 @@ describe('on a target', () => {
     await world.remove(KIND, 'owned');
   });
 
+  test('plan, verify and why cover it, and call no hook', async () => {
+    await east.create('Namespace/viewed', { metadata: { labels: { policy: 'viewed' } } });
+    const spec = {
+      targets: { names: ['east'] },
+      selector: { matchLabels: { policy: 'viewed' } },
+      finalizer: 'example.com/v',
+    };
+    const policy = { apiVersion: 'kubeferry.dev/v1alpha1', kind: KIND, metadata: { name: 'viewed' } };
+    const input = JSON.stringify({ ...policy, spec: { ...spec, hook: { name: 'registry' } } });
+    const { stdout } = await world.cli(['plan', '-f', '-'], { input });
+    expect(stdout).toMatch(/change +Namespace viewed on east\n.*\+ metadata.finalizers\[0\]: "example.com\/v"/s);
+    expect(stdout).toContain('hook registry is called to register it');
+    expect((await metadataOf(east, 'viewed')).finalizers).toBeUndefined();
+
+    await world.apply(KIND, 'viewed', spec);
+    await world.ready(KIND, 'viewed');
+    const verify = () => world.cli(['verify', 'namespacepolicy/viewed']);
+    expect(await verify()).toMatchObject({ code: 0, stdout: expect.stringContaining('current on 1 of 1 target') });
+    await world.stop();
+    await east.patch('Namespace/viewed', { metadata: { finalizers: null } });
+    expect(await verify()).toMatchObject({ code: 1, stdout: expect.stringMatching(/differs +Namespace viewed/) });
+    await world.start();
+
+    await hub.create('Namespace/viewed', { metadata: { labels: { policy: 'viewed', owner: 'nobody' } } });
+    const ownerFromLabel = { label: 'owner', apiVersion: 'v1', kind: 'Node' };
+    await world.apply(KIND, 'viewed', { selector: spec.selector, ownerFromLabel });
+    await world.ready(KIND, 'viewed', 'OwnerMissing');
+    expect((await world.cli(['why', 'namespacepolicy/viewed'])).stdout).toMatch(
+      /on \(hub\) is not in step:\n.*namespace viewed on the hub: Node nobody does not exist\nTo fix it: create it/,
+    );
+    await world.remove(KIND, 'viewed');
+  });
+
   test('two policies share a finalizer, and the last to go lifts it', async () => {
     await east.create('Namespace/both', { metadata: { labels: { policy: 'both' } } });
     for (const name of ['both-a', 'both-b']) {

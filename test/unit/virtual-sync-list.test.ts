@@ -8,6 +8,7 @@ describe('the sync list', () => {
     'configmaps',
     'secrets',
     'endpoints',
+    'endpointslices',
     'pods',
     'events',
     'persistentvolumeclaims',

@@ -3,7 +3,7 @@ import { explain } from '../../../shared/views/why.ts';
 import { packageChart } from '../../support/charts.ts';
 import { endJob } from '../../support/kubelet.ts';
 import { configMap, deployment, inline } from '../../support/manifests.ts';
-import { east, hub, world } from './setup.ts';
+import { east, hub, open, sees, world } from './setup.ts';
 
 const queues = { backlog: async () => 40, hasDeadLetter: async () => false };
 
@@ -84,4 +84,26 @@ test('a target that is lost, a backlog, and a watcher that is not running', asyn
   await world.stop();
   expect(await why('Addon/logging')).toMatch(/^WatcherNotRunning .*kubeferry run/);
   await world.start();
+});
+
+test("the web view lists a NamespacePolicy's and a VirtualCluster's objects that have a problem", async () => {
+  onTestFinished(() => world.remove('NamespacePolicy', 'owned'));
+  onTestFinished(() => world.remove('VirtualCluster', 'team'));
+  await hub.create('Namespace/orphaned', { metadata: { labels: { owner: 'nobody' } } });
+  const ownerFromLabel = { label: 'owner', apiVersion: 'v1', kind: 'Node' };
+  await world.apply('NamespacePolicy', 'owned', { selector: { matchLabels: { owner: 'nobody' } }, ownerFromLabel });
+  const page = await open('policy/NamespacePolicy/owned');
+  await page.getByRole('link', { name: 'Why?' }).click();
+  await sees(page, 'create it, or change the label owner');
+
+  onTestFinished(() => world.remove('Target', 'guest'));
+  const guest = await world.addCluster('guest', { explicitOnly: true });
+  await guest.create('Service/default/grab', { spec: { ports: [{ port: 80 }], externalIPs: ['192.0.2.1'] } });
+  await world.apply('VirtualCluster', 'team', { virtual: 'guest', host: 'east', namespace: 'default' });
+  for (const path of ['policy/VirtualCluster/team', 'target/guest']) {
+    const other = await open(path);
+    await sees(other, 'the external IP 192.0.2.1 is not allowed');
+    await other.getByRole('link', { name: 'Why?' }).click();
+    await sees(other, 'Why it is not in step');
+  }
 });

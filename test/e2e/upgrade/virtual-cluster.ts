@@ -1,7 +1,15 @@
-import { test } from 'vitest';
+import { expect, test } from 'vitest';
+import { aClaim, aPod } from '../../support/objects.ts';
 import { describeUpgrade, east, team, world } from './setup.ts';
 
 const onHost = (kind, name) => `${kind}/team/${name}-x-shop-x-vc`;
+
+const KEPT = [
+  ['Pod', 'web'],
+  ['Secret', 'web-sa-token'],
+  ['PersistentVolumeClaim', 'data'],
+];
+const made = [];
 
 async function before() {
   await east.namespaceForPods('team');
@@ -11,12 +19,25 @@ async function before() {
   await world.ready('VirtualCluster', 'vc');
   await team.create('Service/shop/web', { spec: { selector: { app: 'web' }, ports: [{ port: 80 }] } });
   await team.create('NetworkPolicy/shop/closed', { spec: { podSelector: {}, policyTypes: ['Ingress'] } });
+  await team.create('PersistentVolumeClaim/shop/data', aClaim());
+  await team.create(
+    'Pod/shop/web',
+    aPod({ initContainers: [{ name: 'sidecar', image: 'app:1', restartPolicy: 'Always' }] }),
+  );
+  for (const [kind, name] of KEPT) made.push(await east.has(onHost(kind, name)));
   await east.has(onHost('NetworkPolicy', 'closed'));
   const { clusterIP } = (await east.has(onHost('Service', 'web'))).spec;
   await team.has('Service/shop/web', { spec: { clusterIP } });
 }
 
 describeUpgrade('a VirtualCluster', { before }, () => {
+  test('keeps the names and uids of its host objects, and makes no pod again', async () => {
+    await team.patch('Pod/shop/web', { metadata: { annotations: { edited: 'yes' } } });
+    await east.has(onHost('Pod', 'web'), { metadata: { annotations: { edited: 'yes' } } });
+    for (const object of made) expect(await east.get(object)).toMatchObject({ metadata: { uid: object.metadata.uid } });
+    expect((await east.get(onHost('Pod', 'web'))).spec).toEqual(made[0].spec);
+  });
+
   test('recognises its host objects, and updates and deletes them', async () => {
     await world.ready('VirtualCluster', 'vc');
     const { uid } = (await east.get(onHost('Service', 'web'))).metadata;

@@ -86,6 +86,7 @@ describe('two virtual clusters in one host namespace', () => {
     const others = await hostObjects('vcluster.loft.sh/managed-by!=vc');
     const lookalike = 'ConfigMap/team/lookalike';
     await host.create(lookalike, { metadata: { labels: { 'vcluster.loft.sh/managed-by': 'vc' } } });
+    await hub.patch('VirtualCluster/vc', { spec: { deletion: null } });
     await world.remove('VirtualCluster', 'vc');
     await eventually(async () =>
       expect(await hostObjects('vcluster.loft.sh/managed-by=vc')).toEqual(['ConfigMap/lookalike']),

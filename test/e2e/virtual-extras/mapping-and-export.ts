@@ -72,6 +72,39 @@ describe('service mapping and export', () => {
     await virtual.has('Endpoints/data/peers', { ...ready('192.0.2.2'), metadata: { uid: metadata.uid } });
   });
 
+  test('a source that has only EndpointSlices is mapped, and its target gets slices of its own', async () => {
+    const slicesOfTarget = async () =>
+      (await virtual.list('EndpointSlice', 'data', 'kubernetes.io/service-name=peers')).flatMap(
+        ({ endpoints }) => endpoints,
+      );
+    const leadsTo = (...endpoints) => eventually(async () => expect(await slicesOfTarget()).toMatchObject(endpoints));
+    await host.remove('Endpoints/team/peers');
+    const metadata = { labels: { 'kubernetes.io/service-name': 'peers' } };
+    const four = { addresses: ['192.0.2.3'], hostname: 'peer-0', conditions: { ready: true } };
+    const six = { addresses: ['2001:db8::3'], conditions: { ready: false } };
+    const ports = [{ port: 80 }];
+    await host.create('EndpointSlice/team/peers-a', { metadata, ports, addressType: 'IPv4', endpoints: [four] });
+    await host.create('EndpointSlice/team/peers-b', { metadata, ports, addressType: 'IPv6', endpoints: [six] });
+    await leadsTo(four, six);
+    await expectQuiet();
+    await host.remove('EndpointSlice/team/peers-a');
+    await leadsTo(six);
+    await host.remove('Service/team/peers');
+    await leadsTo();
+  });
+
+  test("a load balancer's status comes with it, and goes when the source is one no more", async () => {
+    const { clusterIP } = (await host.create('Service/shared/db', aService({ type: 'LoadBalancer' }))).spec;
+    const status = { loadBalancer: { ingress: [{ hostname: 'db.example.com' }] } };
+    await host.patch('Service/shared/db', { status }, 'status');
+    await virtual.has('Service/data/db', { spec: { type: 'LoadBalancer', clusterIP }, status });
+    await expectQuiet();
+    await host.patch('Service/shared/db', { spec: { type: 'ClusterIP' } });
+    await virtual.has('Service/data/db', { spec: { type: 'ClusterIP', clusterIP: 'None' } });
+    await host.remove('Service/shared/db');
+    await virtual.lacks('Service/data/db');
+  });
+
   test('a virtual Service appears on the host with a translated selector, and goes with its source', async () => {
     await virtual.create('Service/default/web', aService({ selector: { app: 'web' } }));
     const { spec } = await host.has('Service/team/web', marked);

@@ -5,7 +5,7 @@ import { namespacePolicy } from './namespaces.ts';
 import { rollout } from './rollout.ts';
 import { sync, syncGuarded, syncNamespaces } from './sync.ts';
 import { target, targetSource } from './targets.ts';
-import { virtualPods, virtualServices } from './virtual.ts';
+import { virtualObjects, virtualPods, virtualServices } from './virtual.ts';
 
 export const stories: readonly Story[] = [
   sync,
@@ -19,6 +19,7 @@ export const stories: readonly Story[] = [
   virtualServices,
   helmHooks,
   rollout,
+  virtualObjects,
 ];
 
 export function storyOf(seed: number): Story {

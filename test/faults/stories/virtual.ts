@@ -1,5 +1,6 @@
 import { SECRET } from '../../../shared/api/object.ts';
 import { ignoring } from '../../../shared/kube/errors.ts';
+import { aClaim } from '../../support/objects.ts';
 import { READY, type Story } from '../support/story.ts';
 import { patiently, type User } from '../support/user.ts';
 import { secret, secretData } from './objects.ts';
@@ -22,9 +23,16 @@ async function setUp(user: User): Promise<void> {
   await user.apply('east', secret('stranger', 'theirs'));
 }
 
-function virtualCluster(user: User, sync: string[]) {
+function virtualCluster(user: User, sync: string[], settings = {}) {
   const [virtual, host] = [user.target('west'), user.target('east')];
-  return user.policy('VirtualCluster', { virtual, host, namespace: user.id, dnsAddress: '10.96.0.10', sync });
+  return user.policy('VirtualCluster', {
+    virtual,
+    host,
+    namespace: user.id,
+    dnsAddress: '10.96.0.10',
+    sync,
+    ...settings,
+  });
 }
 
 /** Each syncer that is on costs two watches in every run. */
@@ -165,6 +173,87 @@ export const virtualServices: Story = {
         'west Service web': listens(81),
         'hub VirtualCluster RUN': READY,
       },
+    },
+  ],
+};
+
+const at = (apiVersion: string, kind: string) => ({ apiVersion, kind });
+const forDb = { labels: { 'kubernetes.io/service-name': 'db' } };
+const port = [{ port: 5432 }];
+
+/** One object for each other syncer that writes to a host namespace. */
+const OTHERS = [
+  { ...at('v1', 'ConfigMap'), data: { a: '1' } },
+  { ...at('v1', 'ServiceAccount') },
+  { ...at('v1', 'Endpoints'), subsets: [{ addresses: [{ ip: '192.0.2.1' }], ports: port }] },
+  {
+    ...at('discovery.k8s.io/v1', 'EndpointSlice'),
+    metadata: forDb,
+    addressType: 'IPv4',
+    endpoints: [{ addresses: ['192.0.2.2'] }],
+  },
+  { ...at('networking.k8s.io/v1', 'NetworkPolicy'), spec: { podSelector: {} } },
+  {
+    ...at('networking.k8s.io/v1', 'Ingress'),
+    spec: { defaultBackend: { service: { name: 'db', port: { number: 1 } } } },
+  },
+  { ...at('policy/v1', 'PodDisruptionBudget'), spec: { selector: {}, minAvailable: 1 } },
+];
+const CLAIM = { ...at('v1', 'PersistentVolumeClaim'), ...aClaim({}, { name: 'db' }) };
+const SYNC = ['serviceaccounts', 'networkpolicies', 'ingresses', 'poddisruptionbudgets', '-ingressclasses'];
+const UNUSED_HERE = ['-pods', '-secrets', '-events', '-fake-nodes', '-fake-persistentvolumes'];
+
+const applyOthers = (user: User, version: string) =>
+  Promise.all(
+    OTHERS.map((object) =>
+      user.apply('west', { ...object, metadata: { ...object.metadata, name: 'db', annotations: { version } } }),
+    ),
+  );
+const othersAre = (shape?: object) => Object.fromEntries(OTHERS.map(({ kind }) => [onHost(kind, 'db'), shape]));
+const hostClaim = (user: User) => ({ ...at('v1', CLAIM.kind), name: `db-x-${user.id}-x-${user.id}` });
+
+/** No controller runs that would lift a claim's protection. */
+const unprotect = (user: User, side: string, ref) => user.patch(side, ref, { metadata: { finalizers: null } });
+
+export const virtualObjects: Story = {
+  name: 'virtual-objects',
+  kind: 'VirtualCluster',
+  observed: [...OTHERS, CLAIM, SERVICE].map(({ apiVersion, kind }) => ['east', { apiVersion, kind }]),
+  repairs: (id) => id === onHost('ConfigMap', 'db'),
+  async setUp(user) {
+    await setUp(user);
+    await user.apply('west', { ...SERVICE, metadata: { name: 'db' }, spec: { clusterIP: 'None', ports: port } });
+    await Promise.all([applyOthers(user, '1'), user.apply('west', CLAIM)]);
+  },
+  steps: [
+    {
+      name: 'create',
+      act: (user) =>
+        virtualCluster(user, [...SYNC, ...UNUSED_HERE], {
+          syncAllConfigMaps: true,
+          removalBudget: { copies: 100, perSeconds: 60 },
+        }),
+      expect: { ...othersAre({}), [onHost(CLAIM.kind, 'db')]: {}, 'hub VirtualCluster RUN': READY },
+    },
+    {
+      name: 'edit',
+      act: (user) => applyOthers(user, '2'),
+      expect: othersAre({ metadata: { annotations: { version: '2' } } }),
+    },
+    {
+      name: 'delete the claim',
+      waits: true,
+      async act(user) {
+        await unprotect(user, 'east', hostClaim(user));
+        await unprotect(user, 'west', { ...CLAIM, name: 'db' });
+        await user.delete('west', { ...CLAIM, name: 'db' });
+      },
+      expect: { [onHost(CLAIM.kind, 'db')]: undefined },
+    },
+    {
+      name: 'delete',
+      act: (user) => user.deletePolicy('VirtualCluster'),
+      expect: { ...othersAre(undefined), [onHost('Service', 'db')]: undefined, 'hub VirtualCluster RUN': undefined },
     },
   ],
 };

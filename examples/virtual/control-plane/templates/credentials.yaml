@@ -8,7 +8,7 @@
 {{- if $old }}
 {{- $ca = buildCustomCert (get $old "ca.crt") (get $old "ca.key") }}
 {{- else }}
-{{- $ca = genCAWithKey $name 3650 (genPrivateKey "ecdsa") }}
+{{- $ca = genCAWithKey (print $name "-ca") 3650 (genPrivateKey "ecdsa") }}
 {{- end }}
 {{- $tokens := dict }}
 {{- range list "admin" "kubeferry" "controller-manager" "coredns" }}

@@ -40,6 +40,7 @@ export async function admit(pod: Pod, plan: Plan): Promise<void> {
   const volumes = spec.volumes ?? [];
   const [access] = [
     ...(['hostNetwork', 'hostPID', 'hostIPC'] as const).filter((field) => spec[field]),
+    ...(spec.securityContext?.windowsOptions?.hostProcess ? ['hostProcess'] : []),
     ...volumes.filter(({ hostPath }) => hostPath).map(({ name }) => `the hostPath volume ${name}`),
     ...allContainers(spec).flatMap(containerAccess),
   ];

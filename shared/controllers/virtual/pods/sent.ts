@@ -1,7 +1,6 @@
 import type { V1Container, V1NodeAffinity, V1PodSpec } from '@kubernetes/client-node';
 import { GROUP } from '../../../api/names.ts';
 import type { Labels } from '../../../api/object.ts';
-import { equivalent } from '../../../kube/writes.ts';
 import { canonicalJson, tryParseJson } from '../../../support/json.ts';
 import type { Pod } from '../kinds.ts';
 import { pickKeys } from '../maps.ts';
@@ -60,7 +59,7 @@ export function lastSent(host: Pod): Sent {
 /** What has changed in these containers of the virtual pod, as a patch for the resize subresource. */
 export function resizePatch(virtual: V1Container[] = [], host: Pod): Partial<V1Container>[] {
   const { resources: sent } = lastSent(host);
-  return virtual.flatMap(({ name, resources, resizePolicy }) => {
+  return virtual.flatMap(({ name, resources }) => {
     const current = resizable(host.spec).find((container) => container.name === name);
     if (!current) return [];
     // Format 1 recorded nothing for sidecars.
@@ -70,7 +69,6 @@ export function resizePatch(virtual: V1Container[] = [], host: Pod): Partial<V1C
       const changed = pickKeys(asked, (resource) => asked[resource] !== before?.[bound]?.[resource]);
       return Object.keys(changed).length > 0 ? [[bound, changed] as const] : [];
     });
-    const policy = resizePolicy && !equivalent(resizePolicy, current.resizePolicy) && { resizePolicy };
-    return bounds.length > 0 || policy ? [{ name, resources: Object.fromEntries(bounds), ...policy }] : [];
+    return bounds.length > 0 ? [{ name, resources: Object.fromEntries(bounds) }] : [];
   });
 }

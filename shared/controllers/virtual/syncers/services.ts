@@ -46,7 +46,7 @@ export const services = downSyncer<Service>({
   first: async (pair) => (await resumeRecreation(pair)) ?? deletionBlock(pair),
   async onlyVirtual(virtual, pair) {
     if (virtual.metadata.deletionTimestamp) return [];
-    await writeRequestingAddress(virtual, hostContent(virtual, pair), (content) => pair.createHost(virtual, content));
+    await writeRequestingAddress(virtual, hostService(virtual, pair), (content) => pair.createHost(virtual, content));
     return [];
   },
   both,
@@ -66,7 +66,7 @@ function nodePortOf(service: Service | undefined, { port, protocol }: V1ServiceP
   return service?.spec.ports?.find((own) => own.port === port && own.protocol === protocol)?.nodePort;
 }
 
-function hostContent(virtual: Service, pair: Pair<Service>, host?: Service): Content & { spec: V1ServiceSpec } {
+export function hostService(virtual: Service, pair: Pair<Service>, host?: Service): Content & { spec: V1ServiceSpec } {
   const { scope, namespace } = pair;
   const { spec } = virtual;
   // An external IP could take over traffic to any address, for the whole host cluster.
@@ -104,7 +104,7 @@ function hostContent(virtual: Service, pair: Pair<Service>, host?: Service): Con
 /** Asks the host for the address that the Service already has, so that it need not be replaced. */
 async function writeRequestingAddress(
   virtual: Service,
-  content: ReturnType<typeof hostContent>,
+  content: ReturnType<typeof hostService>,
   write: (content: Content) => Promise<unknown>,
 ): Promise<void> {
   const clusterIP = addressOf(virtual);
@@ -135,7 +135,7 @@ async function both(read: Service, hostRead: Service, pair: Pair<Service>): Prom
   const unedited = equivalent(fieldsOf(read.spec, EXTERNAL), agreed);
   const external = unedited ? fieldsOf(hostRead.spec, EXTERNAL) : {};
   let virtual = await pair.updateVirtual(read, { spec: { ...read.spec, ...external } });
-  await writeRequestingAddress(virtual, hostContent(virtual, pair, hostRead), (content) =>
+  await writeRequestingAddress(virtual, hostService(virtual, pair, hostRead), (content) =>
     pair.updateHost(virtual, hostRead, content),
   );
   const host = pair.host ?? hostRead;

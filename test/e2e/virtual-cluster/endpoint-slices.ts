@@ -1,0 +1,71 @@
+import { describe, expect, test } from 'vitest';
+import { host, hub, onHost, team, world } from './setup.ts';
+
+const SERVICE_NAME = 'kubernetes.io/service-name';
+
+const aSlice = (service, address, labels = {}) => ({
+  metadata: { labels: { [SERVICE_NAME]: service, ...labels } },
+  addressType: 'IPv4',
+  ports: [{ name: '', port: 5432 }],
+  endpoints: [{ addresses: [address], targetRef: { kind: 'Pod', name: 'db-0' } }],
+});
+
+describe("a tenant's own EndpointSlice", () => {
+  const SLICE = 'EndpointSlice/slices/db-1';
+
+  test('reaches the host once its Service has, follows edits, and goes with that Service', async () => {
+    await team.namespaceForPods('slices');
+    await team.create(SLICE, aSlice('db', '192.0.2.10'));
+    await world.settle();
+    expect(await host.get(onHost(SLICE))).toBeUndefined();
+    await team.create('Service/slices/db', { spec: { ports: [{ port: 5432 }] } });
+    await host.has(onHost(SLICE), {
+      metadata: { labels: { [SERVICE_NAME]: 'db-x-slices-x-vc' } },
+      endpoints: [{ addresses: ['192.0.2.10'], targetRef: { namespace: 'team', name: 'db-0-x-slices-x-vc' } }],
+    });
+    await team.patch(SLICE, { endpoints: [{ addresses: ['192.0.2.11'] }] });
+    await host.has(onHost(SLICE), { endpoints: [{ addresses: ['192.0.2.11'] }] });
+    await team.remove('Service/slices/db');
+    await host.lacks(onHost(SLICE));
+  });
+
+  test("routes no stranger's Service, and none that mirrors Endpoints is copied", async () => {
+    await host.create('Service/team/theirs-x-slices-x-vc', { spec: { ports: [{ port: 5432 }] } });
+    await team.create('EndpointSlice/slices/theirs-1', aSlice('theirs', '192.0.2.10'));
+    await team.create('Service/slices/old', { spec: { ports: [{ port: 5432 }] } });
+    await team.create('Endpoints/slices/old', {
+      subsets: [{ addresses: [{ ip: '192.0.2.12' }], ports: [{ port: 5432 }] }],
+    });
+    await host.has(onHost('Endpoints/slices/old'));
+    await world.resync();
+    expect(await host.list('EndpointSlice', 'team')).toEqual([]);
+  });
+
+  test('must point into endpointRanges, and status and why say so until it does', async () => {
+    await hub.patch('VirtualCluster/vc', { spec: { endpointRanges: ['192.0.2.0/24'] } });
+    await world.ready('VirtualCluster', 'vc');
+    await team.create('EndpointSlice/slices/old-2', aSlice('old', '198.51.100.1'));
+    await team.event('EndpointSlice/slices/old-2', 'SyncError', 'the endpoint 198.51.100.1 is not allowed');
+    await hub.has('VirtualCluster/vc', {
+      status: { troubles: { 'endpointslices/slices/old-2': { kind: 'stalled' } } },
+    });
+    expect((await world.cli(['status', 'virtualcluster/vc'])).stdout).toMatch(
+      /EndpointSlice slices\/old-2 +team-api +stalled/,
+    );
+    expect(JSON.parse((await world.cli(['why', 'virtualcluster/vc', '-o', 'json'])).stdout)).toMatchObject({
+      ok: false,
+      causes: ['EndpointSlice slices/old-2: the endpoint 198.51.100.1 is not allowed in this virtual cluster'],
+      fix: 'use an address in spec.endpointRanges of VirtualCluster vc',
+    });
+    expect(await host.get(onHost('EndpointSlice/slices/old-2'))).toBeUndefined();
+    await team.patch('EndpointSlice/slices/old-2', { endpoints: [{ addresses: ['192.0.2.13'] }] });
+    await host.has(onHost('EndpointSlice/slices/old-2'));
+    await world.settle();
+    expect((await hub.get('VirtualCluster/vc')).status.troubles).not.toHaveProperty(['endpointslices/slices/old-2']);
+    await team.remove('Namespace/slices');
+    await host.lacks(onHost('EndpointSlice/slices/old-2'));
+    await host.remove('Service/team/theirs-x-slices-x-vc');
+    await hub.patch('VirtualCluster/vc', { spec: { endpointRanges: null } });
+    await world.ready('VirtualCluster', 'vc');
+  });
+});
