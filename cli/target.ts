@@ -25,24 +25,28 @@ function addLabels(text: string, earlier: Labels = {}): Labels {
   return { ...earlier, ...Object.fromEntries(pairs) };
 }
 
-async function checkCredentials(cluster: Cluster): Promise<CheckResult | undefined> {
+async function checkCredentials(cluster: Cluster, namespace: string): Promise<CheckResult | undefined> {
   try {
     await clusterIdOf(cluster);
-    if (await mayWriteAnything(cluster)) return undefined;
+    if (await mayWriteAnything(cluster, namespace)) return undefined;
     const fix =
       'unless they are meant for other namespaces, grant them what your policies deliver; "kubeferry doctor" checks that';
-    return warning('permissions', 'the credentials work, but may not write anything cluster-wide or in default', fix);
+    return warning(
+      'permissions',
+      `the credentials work, but may not write anything cluster-wide or in ${namespace}`,
+      fix,
+    );
   } catch (error) {
     return connectionFault(error, 'add the Target again with credentials that work');
   }
 }
 
-async function mayWriteAnything(cluster: Cluster): Promise<boolean> {
+async function mayWriteAnything(cluster: Cluster, namespace: string): Promise<boolean> {
   const review = {
     apiVersion: 'authorization.k8s.io/v1',
     kind: 'SelfSubjectRulesReview',
     metadata: { name: '' },
-    spec: { namespace: 'default' },
+    spec: { namespace },
   };
   const { status } = await cluster.create<{ status: { incomplete: boolean; resourceRules: { verbs: string[] }[] } }>(
     review,
@@ -54,8 +58,9 @@ async function mayWriteAnything(cluster: Cluster): Promise<boolean> {
 async function add(name: string, options: AddOptions, command: Command): Promise<void> {
   const { from, fromContext, label: labels, explicitOnly } = options;
   if (!from && !options.hub) command.error('error: say where the cluster is, with --from FILE or --hub');
-  const kubeconfig = from && selfContained(await loadKubeconfig({ kubeconfig: from, context: fromContext }));
-  const endpoint = kubeconfig && endpointFromKubeconfig(kubeconfig, from);
+  const config = from ? await loadKubeconfig({ kubeconfig: from, context: fromContext }) : undefined;
+  const kubeconfig = config && selfContained(config);
+  const endpoint = from && kubeconfig && endpointFromKubeconfig(kubeconfig, from);
   await register(await openHub(command), {
     name,
     labels,
@@ -65,7 +70,8 @@ async function add(name: string, options: AddOptions, command: Command): Promise
   print(`Target ${name} is registered.`);
   if (!endpoint) return;
   // This is only a warning, because the pipeline may have a network path that this machine lacks.
-  const fault = await checkCredentials(new Cluster(endpoint, name));
+  const namespace = config?.getContextObject(config.currentContext)?.namespace || 'default';
+  const fault = await checkCredentials(new Cluster(endpoint, name), namespace);
   if (fault)
     process.stderr.write(`warning: from this machine, ${plain(fault.message)}\n  fix: ${plain(fault.fix ?? '')}\n`);
 }

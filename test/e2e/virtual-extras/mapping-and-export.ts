@@ -89,8 +89,10 @@ describe('service mapping and export', () => {
     await expectQuiet();
     await host.remove('EndpointSlice/team/peers-a');
     await leadsTo(six);
-    await host.remove('Service/team/peers');
+    await host.remove('EndpointSlice/team/peers-b');
     await leadsTo();
+    await host.create('Endpoints/team/peers', ready('192.0.2.2'));
+    await leadsTo({ addresses: ['192.0.2.2'] });
   });
 
   test("a load balancer's status comes with it, and goes when the source is one no more", async () => {

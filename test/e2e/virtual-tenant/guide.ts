@@ -32,7 +32,11 @@ test('the guide leads from nothing to a kubeconfig, with the least Role on the h
     code: 0,
     stderr: '',
   });
-  expect(await add('shop-host', host.proxy.kubeconfigFor({ token }))).toMatchObject({ code: 0, stderr: '' });
+  const syncer = await world.file('syncer.kubeconfig', host.proxy.kubeconfig);
+  const configure = (...words) => hub.kubectl(['--kubeconfig', syncer, 'config', ...words]);
+  await configure('set-credentials', 'syncer', '--token', token);
+  await configure('set-context', '--current', '--user', 'syncer', '--namespace', 'shop');
+  expect(await add('shop-host', readFileSync(syncer, 'utf8'))).toMatchObject({ code: 0, stderr: '' });
   await world.ready('Target', 'shop-api');
   const planned = await world.cli(['plan', '-f', 'examples/virtual/tenant/virtual-cluster.yaml', '--strict']);
   expect(planned, planned.stdout).toMatchObject({
