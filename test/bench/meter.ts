@@ -12,13 +12,13 @@ const COUNTED = new Set([
   ...['deliveries', 'syncs', 'targets', 'virtualclusters', 'customresourcedefinitions'],
 ]);
 
-async function served({ api }: Member): Promise<[string, number][]> {
+async function served({ api }: Member, metric: string): Promise<[string, number][]> {
   const { endpoint } = api.connection;
   const transport = new Transport(endpoint);
   const { body } = await transport.send({ method: 'GET', path: '/metrics', headers: await endpoint.headers() })
     .response;
   const metrics = await text(body).finally(() => transport.close());
-  const line = /^apiserver_request_total\{.*[{,]resource="([^"]*)".*subresource="([^"]*)".*verb="(\w+)".* (\S+)$/gm;
+  const line = new RegExp(`^${metric}{.*[{,]resource="([^"]*)".*subresource="([^"]*)".*verb="(\\w+)".* (\\S+)$`, 'gm');
   return [...metrics.matchAll(line)].flatMap(([, resource, subresource, verb, count]) => {
     const name = resource || (subresource === '/version' && subresource);
     return (COUNTED.has(name) || name === '/version') && verb !== 'WATCH' ? [[`${verb} ${name}`, Number(count)]] : [];
@@ -26,12 +26,17 @@ async function served({ api }: Member): Promise<[string, number][]> {
 }
 
 /** The requests that these API servers have answered so far, by their own count, as "VERB resource". */
-export async function requestsTo(members: readonly Member[]): Promise<Counts> {
+export async function requestsTo(members: readonly Member[], metric = 'apiserver_request_total'): Promise<Counts> {
   const counts: Counts = {};
-  for (const [name, count] of (await Promise.all(members.map(served))).flat()) {
+  for (const [name, count] of (await Promise.all(members.map((member) => served(member, metric)))).flat()) {
     counts[name] = (counts[name] ?? 0) + count;
   }
   return counts;
+}
+
+/** The bytes of all the answers to reads so far. */
+export async function bytesReadFrom(member: Member): Promise<number> {
+  return total(await requestsTo([member], 'apiserver_response_sizes_sum'), /^(GET|LIST) /);
 }
 
 export function cpuOf(groups: Record<string, readonly number[]>): Counts {

@@ -9,7 +9,9 @@ import type { Plan } from './plan.ts';
 import { report } from './report.ts';
 import type { Scope } from './scope.ts';
 import { type Result, type Row, type SyncerWatch, watchAll } from './syncer.ts';
-import type { Key } from './translator.ts';
+import { type Key, keyOf } from './translator.ts';
+
+const ADDED = 'added';
 
 /** Returning an outcome ends the reconcile. */
 export type Step = Promise<Outcome | undefined>;
@@ -40,6 +42,8 @@ export type DownRules<T extends KubeObject = KubeObject> = PairKind &
     alsoCreates?: readonly HostKind[];
     /** Takes over keys that are not an object to copy. Returns undefined for the others. */
     divert?(scope: Scope, key: Key): Step | undefined;
+    /** Starts reads that the creation will need, for an object that the watcher has just seen added. */
+    prefetch?(scope: Scope, key: Key): void;
     /** Runs once both objects are read. */
     first?(pair: Pair<T>): Step;
     /** These replace the default creation and update, unless they return undefined. */
@@ -57,7 +61,9 @@ export function downSyncer<T extends KubeObject>(rules: DownRules<T>): Row {
     copies: hostKind,
     hostKinds: [hostKind, ...(rules.alsoCreates ?? [])],
     watches: [
-      watchAll('virtual', { ...rules.kind, metadataOnly, labelSelector: rules.labelSelector }),
+      watchAll('virtual', { ...rules.kind, metadataOnly, labelSelector: rules.labelSelector }, (virtual, type) => [
+        { ...keyOf(virtual), ...(rules.prefetch && type === 'ADDED' && { hints: [ADDED] }) },
+      ]),
       {
         side: 'host',
         query: plan.translate.hostQuery(hostKind, metadataOnly),
@@ -74,6 +80,7 @@ export function downSyncer<T extends KubeObject>(rules: DownRules<T>): Row {
     async reconcile(scope, key, message) {
       const diverted = await rules.divert?.(scope, key);
       if (diverted) return diverted;
+      if (message.hints?.includes(ADDED) && !message.resync) rules.prefetch?.(scope, key);
       const pair = new Pair<T>(scope, rules, key, message);
       await pair.read();
       if ([pair.virtual, pair.host].some((object) => controlledElsewhere(object, rules.controller))) return [];

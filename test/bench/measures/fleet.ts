@@ -5,7 +5,7 @@ import { until } from '../../../shared/support/async.ts';
 import { deploy } from '../deployment.ts';
 import { startThrottlingEks } from '../eks.ts';
 import type { Lab, Member } from '../lab.ts';
-import { cpuOf, requestsTo, since } from '../meter.ts';
+import { bytesReadFrom, cpuOf, requestsTo, since } from '../meter.ts';
 import { observe } from '../observer.ts';
 import type { Options } from '../options.ts';
 import { launch, type Program, programPath } from '../processes.ts';
@@ -54,7 +54,7 @@ export async function measureFleet(
 
   /** All that one edit costs, up to its last echo. */
   async function edit() {
-    const requests = await requestsTo([lab.hub]);
+    const [requests, bytes] = [await requestsTo([lab.hub]), await bytesReadFrom(lab.hub)];
     const warm = () => ({ reconciler: deployment.reconcilers.map(({ pid }) => pid) });
     const logged = () => sum(deployment.reconcilers.map((environment) => environment.log().length));
     const [cpuBefore, logBefore] = [cpuOf(warm()), logged()];
@@ -65,6 +65,7 @@ export async function measureFleet(
     return {
       milliseconds,
       hubRequests: since(requests, await requestsTo([lab.hub])),
+      hubBytes: (await bytesReadFrom(lab.hub)) - bytes,
       invocations: deployment.invocations.length,
       messages: sum(deployment.invocations.map(({ messages }) => messages)),
       handlerMs: sum(deployment.invocations.map((invocation) => invocation.milliseconds)),

@@ -12,7 +12,7 @@ import type { Scope } from '../scope.ts';
 import { type SyncerWatch, syncerMessage } from '../syncer.ts';
 import { keyOf } from '../translator.ts';
 import { SAFE_TO_EVICT } from './metadata.ts';
-import { startPod } from './start.ts';
+import { prefetchForPod, startPod } from './start.ts';
 import { hostConditions, isFinished, virtualStatus } from './status.ts';
 import { ADOPTED, ensureTokens, removeTokens } from './tokens.ts';
 import { updatePod } from './update.ts';
@@ -29,6 +29,7 @@ export const pods = downSyncer<Pod>({
   watches: podWatches,
   alsoCreates: [SECRET],
   divert: (scope, { namespace, name }) => (namespace ? undefined : queuePodsIn(name, scope)),
+  prefetch: prefetchForPod,
   endsWithHost: ({ status }) => Boolean(status?.startTime),
   async onlyVirtual(virtual, pair) {
     // vcluster may be running this very pod, which must not be taken for one that has ended.

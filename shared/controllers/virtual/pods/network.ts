@@ -17,7 +17,7 @@ export function clusterDomain({ spec }: Plan): string {
   return spec.clusterDomain ?? 'cluster.local';
 }
 
-export function usesClusterDns({ dnsPolicy = 'ClusterFirst', hostNetwork }: V1PodSpec): boolean {
+export function usesClusterDns({ dnsPolicy = 'ClusterFirst', hostNetwork }: Partial<V1PodSpec>): boolean {
   return dnsPolicy === 'ClusterFirstWithHostNet' || (dnsPolicy === 'ClusterFirst' && !hostNetwork);
 }
 

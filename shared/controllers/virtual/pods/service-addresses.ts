@@ -18,7 +18,10 @@ export function addressOf(service: Service | undefined): string | undefined {
   return address && address !== 'None' ? address : undefined;
 }
 
-export async function readServiceAddresses(pod: Pod, scope: Scope): Promise<ServiceAddresses> {
+export async function readServiceAddresses(
+  pod: Pick<Pod, 'metadata'> & { spec: Partial<Pod['spec']> },
+  scope: Scope,
+): Promise<ServiceAddresses> {
   const namespace = pod.metadata.namespace ?? '';
   const [control, dnsAddress, links] = await Promise.all([
     controlService<Service>(scope),

@@ -1,9 +1,11 @@
-import { describeRef, type KubeObject, type ObjectRef } from '../../../api/object.ts';
+import { CONFIG_MAP, describeRef, type KubeObject, type ObjectRef } from '../../../api/object.ts';
 import { type Outcome, ProblemError, waiting } from '../../../api/outcome.ts';
 import { NODE, type Pod, PRIORITY_CLASS, SERVICE_ACCOUNT } from '../kinds.ts';
+import { ROOT_CA } from '../names.ts';
 import type { Pair } from '../pair.ts';
 import { isHostDefaultAccount, type Reference, requireOwnReferences } from '../references.ts';
-import { hostMetadata, virtualNamespace, warnTenant } from '../scope.ts';
+import { hostMetadata, type Scope, virtualNamespace, warnTenant } from '../scope.ts';
+import type { Key } from '../translator.ts';
 import { admit } from './admission.ts';
 import { gateAnnotation, identityAnnotations, podMetadata } from './metadata.ts';
 import { HOSTS_REWRITTEN } from './network.ts';
@@ -11,7 +13,7 @@ import { enforcedSelector, losesNamespaceSelector } from './placement.ts';
 import { podReferences, requiredReferences } from './references.ts';
 import { sentAnnotation, sentValues } from './sent.ts';
 import { readServiceAddresses } from './service-addresses.ts';
-import { prepareTokens } from './tokens.ts';
+import { ensureTokens, readTokenSecret } from './tokens.ts';
 import { translatePod } from './translate.ts';
 
 export async function namespaceOf({ scope, namespace }: Pair<Pod>): Promise<KubeObject> {
@@ -20,16 +22,27 @@ export async function namespaceOf({ scope, namespace }: Pair<Pod>): Promise<Kube
   throw new ProblemError(waiting('NamespaceMissing', `namespace ${namespace} does not exist`));
 }
 
+/** Starts the reads that `startPod` makes for nearly every pod, so that they overlap with reading the pod itself. */
+export function prefetchForPod(scope: Scope, key: Key): void {
+  const { namespace = '' } = key;
+  void Promise.allSettled([
+    virtualNamespace(scope, namespace),
+    readServiceAddresses({ metadata: key, spec: { enableServiceLinks: true } }, scope),
+    readTokenSecret(key, scope),
+    hostMetadata(scope, scope.translate.hostRef(CONFIG_MAP, { namespace, name: ROOT_CA })),
+  ]);
+}
+
 /** Creates the host pod. */
 export async function startPod(pod: Pod, pair: Pair<Pod>): Promise<Outcome> {
   const { scope } = pair;
   await admit(pod, scope);
   if (scope.spec.scheduler && !pod.spec.nodeName) return [];
   await pair.requireFreeName();
-  const [namespace, addresses, tokens] = await Promise.all([
+  const [namespace, addresses, tokenSecret] = await Promise.all([
     namespaceOf(pair),
     readServiceAddresses(pod, scope),
-    prepareTokens(pod, scope, isYoung(pod, pair) && !pair.message.resync),
+    readTokenSecret(pair.key, scope),
     requireOwnReferences(scope, podReferences(pod)),
     requireKnownNode(pod, pair),
   ]);
@@ -42,8 +55,9 @@ export async function startPod(pod: Pod, pair: Pair<Pod>): Promise<Outcome> {
     const message = 'an affinity term has both namespaces and a namespaceSelector; only the list is used';
     await warnTenant(scope, pod, { reason: 'SyncWarning', message });
   }
-  const storing = tokens.store();
-  if (tokens.first) await storing;
+  const storing = ensureTokens(pod, scope);
+  // A pod must never mount what has that name now. If nothing has, its tokens are made while it is being scheduled.
+  if (tokenSecret) await storing;
   const { labels, annotations } = podMetadata(pod, namespace, scope.translate);
   const fixed = {
     ...identityAnnotations(pod),
@@ -52,7 +66,7 @@ export async function startPod(pod: Pod, pair: Pair<Pod>): Promise<Outcome> {
     ...(hostsRewritten && { [HOSTS_REWRITTEN]: 'true' }),
   };
   const creating = pair.createHost(pod, { spec, metadata: { labels, annotations: { ...annotations, ...fixed } } });
-  // The kubelet waits for the Secret. Neither write may outlive this reconcile because the other has failed.
+  // Neither write may outlive this reconcile because the other has failed.
   await Promise.allSettled([storing, creating]);
   return (await Promise.all([storing, creating]))[0];
 }

@@ -9,7 +9,7 @@ import { POD, type Pod, SERVICE_ACCOUNT } from '../kinds.ts';
 import { OBJECT_UID, SKIP_BACKSYNC, TOKEN_OF } from '../marks.ts';
 import { nameTaken } from '../pair.ts';
 import type { Plan } from '../plan.ts';
-import type { Scope } from '../scope.ts';
+import { hostMetadata, type Scope } from '../scope.ts';
 import { type Key, keyOf } from '../translator.ts';
 import { clusterDomain } from './network.ts';
 
@@ -53,49 +53,39 @@ function holdsTokensOf(secret: KubeObject, pod: Key, { translate }: Plan): boole
   return translate.isCopyOf(secret, tokenKey(pod)) && secret.metadata.annotations?.[TOKEN_OF] === pod.name;
 }
 
-/** Makes the pod's token Secret, and renews it at half its life. */
-export async function ensureTokens(pod: Pod, scope: Scope): Promise<Outcome> {
-  return (await prepareTokens(pod, scope)).store();
+/** The metadata of whatever has the name of a pod's token Secret. */
+export function readTokenSecret(pod: Key, scope: Scope): Promise<KubeObject | undefined> {
+  return hostMetadata(scope, scope.translate.hostRef(SECRET, tokenKey(pod)));
 }
 
-/** `first` says that the pod must wait for `store`, which may replace an earlier pod's tokens or fail to get any. */
-type PreparedTokens = Readonly<{ first?: boolean; store(): Promise<Outcome> }>;
-
-/** Does all but the write. For a new pod the tokens are asked for at once, since its Secret will hardly exist. */
-export async function prepareTokens(pod: Pod, scope: Scope, isNew = false): Promise<PreparedTokens> {
-  if (tokenSources(pod.spec).length === 0) return { store: async () => [] };
+/** Makes the pod's token Secret, and renews it at half its life. */
+export async function ensureTokens(pod: Pod, scope: Scope): Promise<Outcome> {
+  if (tokenSources(pod.spec).length === 0) return [];
   const key = tokenKey(keyOf(pod));
   const { name, namespace } = scope.translate.hostRef(SECRET, key);
-  const [existing, early] = await Promise.all([
-    scope.host.get({ ...SECRET, name, namespace }, { metadataOnly: true }),
-    isNew ? requestTokens(pod, scope) : undefined,
-  ]);
+  const existing = await readTokenSecret(keyOf(pod), scope);
   if (existing && !holdsTokensOf(existing, keyOf(pod), scope)) {
     throw new ProblemError(nameTaken(scope, { ...SECRET, ...key }, existing));
   }
   const { [OBJECT_UID]: podUid, [RENEW_AT]: due = '' } = existing?.metadata.annotations ?? {};
-  if (podUid === pod.metadata.uid && Date.parse(due) > scope.context.now())
-    return { store: async () => renewalTimer(Date.parse(due), scope) };
+  if (podUid === pod.metadata.uid && Date.parse(due) > scope.context.now()) return renewalTimer(Date.parse(due), scope);
 
-  async function store(): Promise<Outcome> {
-    const { data, renewAt } = early ?? (await requestTokens(pod, scope));
-    const virtualSecret = { ...SECRET, metadata: { ...key, uid: pod.metadata.uid } };
-    const annotations = {
-      ...scope.translate.annotations(virtualSecret, existing),
-      [SKIP_BACKSYNC]: 'true',
-      [TOKEN_OF]: pod.metadata.name,
-      [RENEW_AT]: new Date(renewAt).toISOString(),
-    };
-    if (existing) {
-      await updateIfChanged(scope.host, existing, { metadata: { annotations }, type: 'Opaque', data });
-    } else {
-      const ownerReferences = await hostOwners(scope);
-      const metadata = { name, namespace, labels: scope.translate.labels(virtualSecret), annotations, ownerReferences };
-      await createOnHost(scope, { ...SECRET, metadata, type: 'Opaque', data });
-    }
-    return renewalTimer(renewAt, scope);
+  const { data, renewAt } = await requestTokens(pod, scope);
+  const virtualSecret = { ...SECRET, metadata: { ...key, uid: pod.metadata.uid } };
+  const annotations = {
+    ...scope.translate.annotations(virtualSecret, existing),
+    [SKIP_BACKSYNC]: 'true',
+    [TOKEN_OF]: pod.metadata.name,
+    [RENEW_AT]: new Date(renewAt).toISOString(),
+  };
+  if (existing) {
+    await updateIfChanged(scope.host, existing, { metadata: { annotations }, type: 'Opaque', data });
+  } else {
+    const ownerReferences = await hostOwners(scope);
+    const metadata = { name, namespace, labels: scope.translate.labels(virtualSecret), annotations, ownerReferences };
+    await createOnHost(scope, { ...SECRET, metadata, type: 'Opaque', data });
   }
-  return { store, first: Boolean(existing) || !early };
+  return renewalTimer(renewAt, scope);
 }
 
 function renewalTimer(renewAt: number, scope: Scope): Outcome {
