@@ -148,6 +148,7 @@ function fleet(stages): string {
       ...['cold', 'warm'].flatMap((state) => [
         ofEdits('One edit on all, ms', state, ({ milliseconds }) => milliseconds),
         ofEdits('Hub requests, with the edit itself', state, ({ hubRequests }) => total(hubRequests)),
+        ofEdits('Hub bytes read', state, ({ hubBytes }) => hubBytes),
         ofEdits('Handler time, ms', state, ({ handlerMs }) => handlerMs),
         ofEdits('Handler CPU, ms', state, ({ handlerCpuMs }) => handlerCpuMs),
       ]),
