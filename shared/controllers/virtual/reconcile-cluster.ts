@@ -82,7 +82,8 @@ async function accept(policy: VirtualCluster, context: Context): Promise<Result>
       const permitted = removals.filter((object) => budget.status.permits?.includes(object.metadata.uid ?? ''));
       await context.queue.send(permitted.flatMap((object) => messagesFor(object, built, scope)));
       await forgetStoppedSyncers(scope, built);
-      return [];
+      // No watch says when a permit has been used and can be dropped.
+      return permitted.length > 0 ? [waiting('Removing', 'permitted removals are under way')] : [];
     },
   };
 }

@@ -231,7 +231,7 @@ export const virtualObjects: Story = {
       act: (user) =>
         virtualCluster(user, [...SYNC, ...UNUSED_HERE], {
           syncAllConfigMaps: true,
-          removalBudget: { copies: 100, perSeconds: 60 },
+          removalBudget: { copies: 100, perSeconds: 86_400 },
         }),
       expect: { ...othersAre({}), [onHost(CLAIM.kind, 'db')]: {}, 'hub VirtualCluster RUN': READY },
     },
@@ -248,7 +248,7 @@ export const virtualObjects: Story = {
         await unprotect(user, 'west', { ...CLAIM, name: 'db' });
         await user.delete('west', { ...CLAIM, name: 'db' });
       },
-      expect: { [onHost(CLAIM.kind, 'db')]: undefined },
+      expect: { [onHost(CLAIM.kind, 'db')]: undefined, 'hub VirtualCluster RUN': { status: { permits: undefined } } },
     },
     {
       name: 'delete',

@@ -15,7 +15,7 @@ export type State = Record<string, unknown>;
 /** Times, counters, addresses that a server hands out, and digests of any of those. */
 const VOLATILE = new Set(
   `managedFields resourceVersion generation creationTimestamp deletionTimestamp lastTransitionTime lastHeartbeatTime
-   observedGeneration observedPlan credentialsVersion acceptedGeneration activation since stamp sent stored repairs
+   observedGeneration observedPlan credentialsVersion acceptedGeneration activation at since stamp sent stored repairs
    revision revisions startTime completionTime clusterIP clusterIPs kubeferry.dev/summary kubeferry.dev/renew-at machineID systemUUID bootID`.split(
     /\s+/,
   ),
