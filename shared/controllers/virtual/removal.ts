@@ -1,5 +1,5 @@
 import pLimit from 'p-limit';
-import { describeRef, type KubeObject, refOf } from '../../api/object.ts';
+import { describeRef, groupKind, type KubeObject, refOf } from '../../api/object.ts';
 import { waiting } from '../../api/outcome.ts';
 import type { VirtualCluster, VirtualClusterStatus } from '../../api/virtual-cluster.ts';
 import { ignoring } from '../../kube/errors.ts';
@@ -42,10 +42,13 @@ export async function finalizeCluster({ object, context }: ReconcileRequest<Kube
     return { ready, status: { ...status, ...decided }, problems: [wait] };
   }
   const remaining: string[] = [];
-  await pLimit(CONCURRENT_WRITES).map(objects, async (item) => {
-    const state = context.now() < context.deadline && (await deleteObject(side.host, item).catch(ignoring('Conflict')));
-    if (state !== 'gone') remaining.push(describeRef(refOf(item)));
-  });
+  // Kind by kind, since deleting a Service also deletes its Endpoints.
+  for (const ofKind of Map.groupBy(objects, groupKind).values())
+    await pLimit(CONCURRENT_WRITES).map(ofKind, async (item) => {
+      const state =
+        context.now() < context.deadline && (await deleteObject(side.host, item).catch(ignoring('Conflict')));
+      if (state !== 'gone') remaining.push(describeRef(refOf(item)));
+    });
   if (remaining.length === 0) {
     await scheduleSweep(policy, context);
     return {};
