@@ -77,10 +77,17 @@ export async function deploy(lab: Lab, moreEnv = {}) {
   let started = 0;
   let busyAt = 0;
 
-  function start(name: FunctionName): Program {
-    const command = [process.execPath, ...heapFlags(name), programPath('function-host.js'), bundleOf(lab, name)];
+  function start(name: FunctionName, onLambda = true): Program {
+    const command = [
+      process.execPath,
+      ...(onLambda ? heapFlags(name) : []),
+      programPath('function-host.js'),
+      bundleOf(lab, name),
+    ];
     const logPath = lab.path(`${name}-${++started}.log`);
-    const environment = environments.use(launch(command, { logPath, env, maxDescriptors: MAX_DESCRIPTORS }));
+    const environment = environments.use(
+      launch(command, { logPath, env, maxDescriptors: onLambda ? MAX_DESCRIPTORS : undefined }),
+    );
     all.push(environment);
     return environment;
   }
@@ -116,8 +123,8 @@ export async function deploy(lab: Lab, moreEnv = {}) {
     start,
     queued,
     dropTimers: () => client.send(new PurgeQueueCommand({ QueueUrl: queues.wait })),
-    startWatcher(): Program {
-      const watcher = start('watcher');
+    startWatcher({ onLambda = true } = {}): Program {
+      const watcher = start('watcher', onLambda);
       // It is stopped before its shift ends. An earlier end shows in the measure that waits for its keys.
       watcher.ask('invoke', {}, FUNCTIONS.watcher.timeoutSeconds * 1000).catch(() => {});
       return watcher;

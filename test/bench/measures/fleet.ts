@@ -13,6 +13,8 @@ import { longest, repeat, sum } from '../statistics.ts';
 import { contentOf, SECRETS, syncSpec } from '../workload.ts';
 
 const REAL_SERVERS = 4;
+/** A larger fleet's watcher runs as a Deployment, without Lambda's limits. */
+const MOST_WATCHED_FROM_LAMBDA = 800;
 const NAME = 'shared';
 
 /** Each simulated cluster keeps its copies in a namespace of this name. */
@@ -78,7 +80,7 @@ export async function measureFleet(
 
   await lab.write([{ name: NAME, version }]);
   await lab.declare('Sync', 'bench', syncSpec({ all: true }));
-  const watcher = deployment.startWatcher();
+  const watcher = deployment.startWatcher({ onLambda: Math.max(...sizes) <= MOST_WATCHED_FROM_LAMBDA });
   deployment.startHandlers();
   return await repeat(sizes.length, async (stage) => {
     const [from, start] = [size, performance.now()];

@@ -22,7 +22,10 @@ function renamed(json: string, from: string, to: string): string {
 }
 
 async function relay(transport: Transport, namespace: string, stream: ServerHttp2Stream, asked: IncomingHttpHeaders) {
-  const path = asked[':path'].replace(STANDS_FOR, `/namespaces/${namespace}`);
+  const path = asked[':path']
+    .replace(STANDS_FOR, `/namespaces/${namespace}`)
+    // A list of the whole cluster must not show its neighbours' copies.
+    .replace(/^\/api\/v1\/secrets/, `/api/v1/namespaces/${namespace}/secrets`);
   const headers = Object.fromEntries(FORWARDED.flatMap((name) => (asked[name] ? [[name, asked[name]]] : [])));
   const body = stream.endAfterHeaders ? undefined : renamed(await text(stream), NAMESPACE, namespace);
   const exchange = transport.send({ method: asked[':method'], path, headers, body });
