@@ -1,8 +1,10 @@
 import { until } from '../../../shared/support/async.ts';
+import { MAX_PENDING_KEYS } from '../../../shared/watch/outbox.ts';
 import { startContestant } from '../contestants.ts';
 import { deploy } from '../deployment.ts';
 import type { Lab } from '../lab.ts';
 import type { Options } from '../options.ts';
+import { idle } from '../processes.ts';
 import { editsOf, syncSpec } from '../workload.ts';
 
 const BYTES = 50 << 10;
@@ -27,7 +29,9 @@ export async function measureMemory(lab: Lab, { largeObjects: objects, deliverLa
   if (!deliverLarge) await deployment.stopHandlers();
   await lab.write(large);
   if (deliverLarge) await lab.ready('Sync', 'large', ({ synced }) => synced > objects);
-  else await until('a key for every Secret', async () => (await deployment.queued()) >= objects);
+  // With no handler at work the watcher holds keys back, up to half its limit.
+  else await until('the keys to be queued', async () => (await deployment.queued()) >= objects - MAX_PENDING_KEYS / 2);
+  await idle(watcher.pid);
   const watcherMiB = watcher.peakMiB();
   await watcher.stop();
 
