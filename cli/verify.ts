@@ -2,7 +2,7 @@ import type { Command } from 'commander';
 import { describeRef } from '../shared/api/object.ts';
 import { policyId } from '../shared/delivery/policy/kind.ts';
 import { countOf, listSome } from '../shared/support/text.ts';
-import type { Forecast, Prediction } from '../shared/views/forecast.ts';
+import { ADVISORY, type Forecast, type Prediction } from '../shared/views/forecast.ts';
 import { forecasters } from '../shared/views/forecasters.ts';
 import { orphanRow, searchForOrphans } from '../shared/views/orphans.ts';
 import { resultLines } from './support/forecast-text.ts';
@@ -45,7 +45,7 @@ function verdictOn({ policy, targets, warnings, results }: Forecast) {
   const names = [...new Set([...targets, ...byTarget.keys().filter((name) => name !== undefined)])].sort();
   return {
     policy,
-    current: warnings.length === 0 && !results.some(isBehind),
+    current: warnings.every(({ reason }) => reason === ADVISORY) && !results.some(isBehind),
     warnings,
     targets: names.map((name) => {
       const own = byTarget.get(name) ?? [];

@@ -50,11 +50,14 @@ export type Prediction = Readonly<{
   fields?: readonly FieldChange[];
 }>;
 
+/** The reason of a warning that does not keep the policy from being Ready. */
+export const ADVISORY = 'Advisory';
+
 export type Forecast = Readonly<{
   /** Such as Sync/wildcard-tls. */
   policy: string;
   targets: readonly string[];
-  /** What keeps the policy from being Ready, apart from its copies. */
+  /** What keeps the policy from being Ready, apart from its copies, and advice. */
   warnings: readonly Pick<Problem, 'reason' | 'message'>[];
   results: readonly Prediction[];
 }>;

@@ -18,7 +18,7 @@ import { problemOf } from '../kube/problem.ts';
 import type { Context } from '../runtime/context.ts';
 import { DryRun } from './dry-run.ts';
 import type { FieldChange } from './field-changes.ts';
-import { type Forecast, type ForecastOptions, ofProblem, type Prediction } from './forecast.ts';
+import { ADVISORY, type Forecast, type ForecastOptions, ofProblem, type Prediction } from './forecast.ts';
 
 const KEYS_AT_ONCE = 8;
 
@@ -59,7 +59,7 @@ export async function virtualForecast(
   return {
     policy: policyId(policy),
     targets: [spec.host, spec.virtual],
-    warnings: (status?.warnings ?? []).map((warning) => ({ reason: 'Warning', message: warning })),
+    warnings: (status?.warnings ?? []).map((warning) => ({ reason: ADVISORY, message: warning })),
     results: [...problems.map(ofProblem), ...results, ...refusals],
   };
 }

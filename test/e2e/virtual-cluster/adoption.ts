@@ -106,14 +106,14 @@ describe('taking over from vcluster', () => {
     for (const object of made) expect((await host.get(object)).metadata.uid).toBe(object.metadata.uid);
     expect(await host.list('Secret', 'legacy')).toEqual([]);
 
-    await host.remove('PersistentVolumeClaim/legacy/gone-x-live-x-old');
-    await host.lacks('PersistentVolumeClaim/legacy/gone-x-live-x-old');
     const { code, stdout } = await world.cli(['verify', 'virtualcluster/old']);
     expect([code, stdout]).toEqual([0, expect.stringContaining('current on 2 of 2 targets')]);
     await other.remove('Pod/live/web');
     await host.lacks(POD);
     await world.remove('VirtualCluster', 'old');
-    expect(await host.list('PersistentVolumeClaim', 'legacy')).toEqual([]);
+    expect(await host.list('PersistentVolumeClaim', 'legacy')).toMatchObject([
+      { metadata: { name: 'gone-x-live-x-old' } },
+    ]);
   });
 
   test('with a host namespace for each virtual one, where vcluster labels nothing inside them', async () => {
