@@ -1,13 +1,19 @@
 import { join } from 'node:path';
 import { buildBaseline } from './baseline.ts';
-import { startExternalSecrets, writeAndPush } from './external-secrets.ts';
 import type { Lab, Route } from './lab.ts';
 import { observe } from './observer.ts';
+import { externalSecrets } from './peers/external-secrets.ts';
+import { flux } from './peers/flux.ts';
+import { karmada } from './peers/karmada.ts';
+import type { Peer, Running } from './peers/peer.ts';
 import { idle, launch, type Program, programPath } from './processes.ts';
+import { sum } from './statistics.ts';
 import { contentOf, type Edit, SECRETS, syncSpec } from './workload.ts';
 
-export const CONTESTANTS = ['kubeferry', 'tuned', 'usual', 'external-secrets', 'limit'] as const;
+export const CONTESTANTS = ['kubeferry', 'tuned', 'usual', 'external-secrets', 'flux', 'karmada', 'limit'] as const;
 export type Name = (typeof CONTESTANTS)[number];
+
+export const PEERS: Partial<Record<Name, Peer>> = { 'external-secrets': externalSecrets, flux, karmada };
 
 const CLI = join(import.meta.dirname, '..', '..', 'cli', 'kubeferry.js');
 const WARM_UP = { name: 'warm-up', version: 1 };
@@ -23,7 +29,6 @@ async function startProgram(lab: Lab, name: Name, routes: readonly Route[], prof
   const kubeconfigs = routes.map(({ kubeconfigPath }) => kubeconfigPath);
   const options = { logPath: lab.path(`${name}.log`) };
   if (name === 'limit') return launch([process.execPath, programPath('bare-applies.ts'), ...kubeconfigs], options);
-  if (name === 'external-secrets') return startExternalSecrets(lab, routes, options.logPath);
   if (name === 'kubeferry') {
     await lab.register(routes);
     await lab.declare('Sync', 'bench', syncSpec({ all: true }));
@@ -31,6 +36,11 @@ async function startProgram(lab: Lab, name: Name, routes: readonly Route[], prof
   }
   const flags = name === 'tuned' ? ['-tuned'] : [];
   return launch([await buildBaseline(), ...flags, lab.hub.kubeconfigPath, ...kubeconfigs], options);
+}
+
+function alone(lab: Lab, name: Name, program: Program): Running {
+  const write = (edits: readonly Edit[]) => (name === 'limit' ? program.ask('apply', edits) : lab.write(edits));
+  return { hub: lab.hub, programs: [program], write };
 }
 
 /** Watches the targets. `time` gives the milliseconds until each copy of these edits is on the chosen targets. */
@@ -57,11 +67,11 @@ export async function startContestant(lab: Lab, name: Name, routes: readonly Rou
   await using starting = new AsyncDisposableStack();
   starting.defer(lab.wipe);
   const observer = starting.use(await observeCopies(routes));
-  const program = starting.use(await startProgram(lab, name, routes, profile));
-  function write(edits: readonly Edit[]) {
-    if (name === 'limit') return program.ask('apply', edits);
-    return name === 'external-secrets' ? writeAndPush(lab, routes, edits) : lab.write(edits);
-  }
+  const { hub, programs, write } =
+    (await PEERS[name]?.start(lab, routes, starting)) ??
+    alone(lab, name, starting.use(await startProgram(lab, name, routes, profile)));
+  const pids = programs.map(({ pid }) => pid);
+  const peakMiB = () => sum(programs.map((program) => program.peakMiB()));
   const names = new Set<string>();
   function copy(edits: readonly Edit[], targets?: number[]): Promise<number[]> {
     for (const edit of edits) names.add(edit.name);
@@ -70,12 +80,12 @@ export async function startContestant(lab: Lab, name: Name, routes: readonly Rou
   /** Waits for the work that follows the last copy: records, echoes and status. */
   async function settle(): Promise<void> {
     if (name === 'kubeferry') await lab.ready('Sync', 'bench', ({ synced }) => synced >= names.size * routes.length);
-    await idle(program.pid);
+    await idle(...pids);
   }
   await copy([WARM_UP]);
   await settle();
   const resources = starting.move();
-  return { program, copy, settle, [Symbol.asyncDispose]: () => resources.disposeAsync() };
+  return { hub, pids, peakMiB, copy, settle, [Symbol.asyncDispose]: () => resources.disposeAsync() };
 }
 
 export type Contestant = Awaited<ReturnType<typeof startContestant>>;

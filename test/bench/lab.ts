@@ -57,6 +57,7 @@ export async function startLab() {
   }
 
   return {
+    bin,
     hub,
     proxy,
     member,
@@ -64,6 +65,15 @@ export async function startLab() {
     erase,
     etcdPid: descendantWith('--data-dir=etcd-data'),
     targets: (count: number) => Promise.all(Array.from({ length: count }, (_, index) => member(`target-${index}`))),
+
+    /** Stops a cluster for good. */
+    async dismiss(name: string): Promise<void> {
+      const { api, stop } = await members.get(name);
+      members.delete(name);
+      api.close();
+      await stop();
+      await erase(name, '');
+    },
 
     async route(target: Member, roundTripMs: number): Promise<Route> {
       const port = await proxy.ask('open', Number(new URL(target.url).port), roundTripMs);
@@ -91,10 +101,10 @@ export async function startLab() {
       ),
 
     /** Creates version 1 of a Secret on the hub, and patches it to any later one. */
-    async write(edits: readonly Edit[]): Promise<void> {
+    async write(edits: readonly Edit[], { api }: Member = hub): Promise<void> {
       await pLimit(WRITES_AT_ONCE).map(edits, async (edit) => {
         const secret = secretOf(edit);
-        await (edit.version === 1 ? hub.api.create(secret) : hub.api.patch(refOf(secret), { data: secret.data }));
+        await (edit.version === 1 ? api.create(secret) : api.patch(refOf(secret), { data: secret.data }));
       });
     },
 

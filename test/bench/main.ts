@@ -1,7 +1,7 @@
 import { writeFileSync } from 'node:fs';
 import { availableParallelism, cpus, loadavg, totalmem } from 'node:os';
 import { buildBaseline } from './baseline.ts';
-import { buildExternalSecrets } from './external-secrets.ts';
+import { PEERS } from './contestants.ts';
 import { type Lab, startLab } from './lab.ts';
 import { measureChart } from './measures/chart.ts';
 import { measureColdStart } from './measures/cold-start.ts';
@@ -40,7 +40,7 @@ const chosen = MEASURES.filter((name) => options.only.includes(name));
 const racing = chosen.some((name) => name === 'distant' || name === 'near');
 const usesGo = options.contestants.some((name) => name === 'tuned' || name === 'usual');
 if ((racing && usesGo) || chosen.includes('memory')) await buildBaseline();
-if (racing && options.contestants.includes('external-secrets')) await buildExternalSecrets();
+if (racing) for (const name of options.contestants) await PEERS[name]?.build();
 
 const machine = {
   cpu: cpus()[0].model,

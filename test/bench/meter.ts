@@ -10,6 +10,7 @@ export type Counts = Record<string, number>;
 const COUNTED = new Set([
   ...['secrets', 'namespaces', 'events', 'pods', 'serviceaccounts', 'services', 'nodes', 'configmaps'],
   ...['deliveries', 'syncs', 'targets', 'virtualclusters', 'customresourcedefinitions'],
+  ...['pushsecrets', 'secretstores', 'kustomizations', 'gitrepositories', 'resourcebindings', 'works'],
 ]);
 
 async function served({ api }: Member, metric: string): Promise<[string, number][]> {

@@ -3,6 +3,7 @@ import { once } from 'node:events';
 import { closeSync, openSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { pause } from '../../shared/support/async.ts';
+import { sum } from './statistics.ts';
 
 /** Linux counts CPU time in hundredths of a second. */
 const MS_PER_TICK = 10;
@@ -27,14 +28,14 @@ process.once('exit', () => {
 });
 
 export type Program = ReturnType<typeof launch>;
-type LaunchOptions = { logPath: string; env?: object; maxDescriptors?: number };
+type LaunchOptions = { logPath: string; env?: object; cwd?: string; maxDescriptors?: number };
 
 /** Starts a process that ends with this one. `ask` calls a function that it offers through `answer`. */
-export function launch(command: string[], { logPath, env, maxDescriptors }: LaunchOptions) {
+export function launch(command: string[], { logPath, env, cwd, maxDescriptors }: LaunchOptions) {
   const limit = maxDescriptors ? ['/bin/sh', '-c', `ulimit -n ${maxDescriptors} && exec "$@"`, 'sh'] : [];
   const [file, ...args] = [...limit, ...command];
   const log = openSync(logPath, 'w');
-  const child = spawn(file, args, { env: { ...ENVIRONMENT, ...env }, stdio: ['ignore', log, log, 'ipc'] });
+  const child = spawn(file, args, { cwd, env: { ...ENVIRONMENT, ...env }, stdio: ['ignore', log, log, 'ipc'] });
   closeSync(log);
   running.add(child);
   const exited = once(child, 'exit').finally(() => running.delete(child));
@@ -85,9 +86,10 @@ export function cpuMs(pid: number): number {
   return (Number(stat[11]) + Number(stat[12])) * MS_PER_TICK;
 }
 
-/** Waits until a process has all but stopped using the CPU. */
-export async function idle(pid: number): Promise<void> {
-  for (let before = -Infinity; cpuMs(pid) - before > 2 * MS_PER_TICK; await pause(QUIET_MS)) before = cpuMs(pid);
+/** Waits until these processes have all but stopped using the CPU. */
+export async function idle(...pids: number[]): Promise<void> {
+  const used = () => sum(pids.map(cpuMs));
+  for (let before = -Infinity; used() - before > 2 * MS_PER_TICK; await pause(QUIET_MS)) before = used();
 }
 
 /** The process under this one, other than a shell, that was started with this argument. */

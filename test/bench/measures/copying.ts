@@ -12,14 +12,14 @@ async function writeAll({ lab, routes, contestant, objects }: Race, version: num
   const targets = routes.map(({ member }) => member);
   const copies = objects * routes.length;
   const processes = {
-    contestant: [contestant.program.pid],
-    hub: [lab.hub.pid],
+    contestant: contestant.pids,
+    hub: [contestant.hub.pid],
     targets: targets.map(({ pid }) => pid),
     etcd: [lab.etcdPid],
     proxy: [lab.proxy.pid],
     harness: [process.pid],
   };
-  const count = () => Promise.all([requestsTo([lab.hub]), requestsTo(targets)]);
+  const count = () => Promise.all([requestsTo([contestant.hub]), requestsTo(targets)]);
   const before = counting && (await count());
   const cpuBefore = cpuOf(processes);
   const milliseconds = longest(await contestant.copy(editsOf(objects, version)));
@@ -61,8 +61,9 @@ async function race(lab: Lab, name: Name, routes: readonly Route[], roundTripMs:
   const distant = roundTripMs > 0;
   const fill = await writeAll(setting, 1, distant);
   const update = await writeAll(setting, 2, distant);
-  const editMs = await editOneByOne(setting, Math.ceil(options.edits / (name === 'usual' ? 10 : 1)));
-  const peakMiB = contestant.program.peakMiB();
+  // Flux checks every object on every target after each edit, which takes seconds.
+  const editMs = await editOneByOne(setting, Math.ceil(options.edits / (name === 'usual' || name === 'flux' ? 10 : 1)));
+  const peakMiB = contestant.peakMiB();
   const hangs = name === 'kubeferry' && distant && routes.length > 1;
   const hang = hangs ? await writeAllPastHang(setting, update.milliseconds) : undefined;
   return { objects, fill, update, editMs, peakMiB, hang };

@@ -37,5 +37,5 @@ export async function measureMemory(lab: Lab, { largeObjects: objects, deliverLa
 
   // It copies nothing until its cache is full.
   await using baseline = await startContestant(lab, 'tuned', routes);
-  return { objects, delivered: deliverLarge, idleMiB, watcherMiB, baselineMiB: baseline.program.peakMiB() };
+  return { objects, delivered: deliverLarge, idleMiB, watcherMiB, baselineMiB: baseline.peakMiB() };
 }
