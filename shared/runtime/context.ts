@@ -8,6 +8,7 @@ import type { Queue } from '../queue/queue.ts';
 import { cached, coalesced } from '../support/async.ts';
 import type { Logger, Metrics } from '../support/telemetry.ts';
 import type { Hooks } from './hooks.ts';
+import { LargeDeliveries } from './large-deliveries.ts';
 import { OwnWrites } from './own-writes.ts';
 import type { Programs } from './programs.ts';
 
@@ -38,6 +39,7 @@ export type Context = Omit<Services, 'fleet'> &
     signal: AbortSignal;
     installation(): Promise<Installation>;
     ownWrites: OwnWrites;
+    largeDeliveries: LargeDeliveries;
     /** Every valid Target by name, read after this batch arrived. */
     targets(): Promise<Targets>;
     /** The same, or an earlier list that the hub's watch cache says is still current. */
@@ -57,6 +59,7 @@ export function createContextFactory(
 ): (deadline: number, signal?: AbortSignal) => Context {
   const installation = cached(minuteSeconds * 1000, () => ensureInstallation(services.hub));
   const ownWrites = new OwnWrites();
+  const largeDeliveries = new LargeDeliveries();
   const targetList = new TargetList();
   return (deadline, signal) => {
     const { hub, fleet } = signal ? clientsEndingWith(signal, services) : services;
@@ -75,6 +78,7 @@ export function createContextFactory(
       signal: signal ?? new AbortController().signal,
       installation,
       ownWrites,
+      largeDeliveries,
       once,
       targets,
       cachedTargets: () => once('cached-targets', async () => (await targetList.unchanged(hub)) ?? targets()),

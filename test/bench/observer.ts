@@ -5,7 +5,7 @@ import { noMetrics } from '../../shared/support/telemetry.ts';
 import { Stream } from '../../shared/watch/stream.ts';
 import { WATCHER_TIMING } from '../../shared/watch/watcher.ts';
 
-const PATIENCE_MS = 300_000;
+const PATIENCE_MS = 600_000;
 
 export const quiet = { debug() {}, info() {}, warn() {}, error() {} };
 

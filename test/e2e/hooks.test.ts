@@ -7,6 +7,7 @@ import { createTempDirectory, type TempDirectory } from '../../infra/local/temp-
 import { defineHook } from '../../shared/api/define-hook.ts';
 import { problemOf } from '../../shared/kube/problem.ts';
 import { Hooks } from '../../shared/runtime/hooks.ts';
+import { startGate } from '../support/tcp-gate.ts';
 
 const FILE = join(import.meta.dirname, '../support/fixtures/scripted-hook.ts');
 const PASSWORD = 'hunter2 & more';
@@ -141,4 +142,14 @@ test('--hook takes NAME=FILE', () => {
   expect(() => parseHookFlags([`My/Hook=${FILE}`])).toThrow('the name must be lower-case');
   expect(() => parseHookFlags([`mine=${FILE}.missing`])).toThrow('there is no such file');
   expect(() => parseHookFlags([`mine=${FILE}`, `mine=${FILE}`])).toThrow('given twice');
+});
+
+test('each call has a connection of its own, since Lambda drops those that are idle', async () => {
+  using gate = await startGate(server.endpoint);
+  const credentials = { accessKeyId: 'test', secretAccessKey: 'test' };
+  const client = { endpoint: gate.endpoint, region: 'us-east-1', credentials };
+  const stranger = new Hooks({ functions: { scripted: 'scripted' }, client });
+  for (let call = 0; call < 3; call++) expect((await problem({}, stranger)).message).toContain('AccessDenied');
+  stranger.close();
+  expect(gate.connections).toBe(3);
 });

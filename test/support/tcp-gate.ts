@@ -8,6 +8,7 @@ export async function startGate(endpoint: string) {
     if (gate.shut) return void client.resetAndDestroy();
     const upstream = connect(Number(new URL(endpoint).port), '127.0.0.1');
     sockets.add(client);
+    gate.connections++;
     client.pipe(upstream).pipe(client);
     client.on('error', () => {}).once('close', () => sockets.delete(client) && upstream.destroy());
     upstream.on('error', () => client.destroy());
@@ -16,6 +17,8 @@ export async function startGate(endpoint: string) {
   const gate = {
     endpoint: `http://127.0.0.1:${server.address().port}`,
     shut: false,
+    /** How many have been forwarded so far. */
+    connections: 0,
     close() {
       gate.shut = true;
       for (const socket of sockets) socket.destroy();

@@ -19,9 +19,13 @@ import { basisOf } from '../policy/kind.ts';
 import type { KeyState } from './converge.ts';
 import type { DesiredState } from './desired-state.ts';
 
-/** The keys of a batch share one request. */
-export async function readDeliveryForEdit(message: Message, { hub, once }: Context): Promise<Delivery | undefined> {
+/** The keys of a batch share one request, but for those whose large Deliveries this process still has. */
+export async function readDeliveryForEdit(message: Message, context: Context): Promise<Delivery | undefined> {
+  const { hub, once, largeDeliveries } = context;
   const { controller, key } = message;
+  const ref = deliveryRef(controller, key);
+  if (largeDeliveries.has(ref))
+    return (await largeDeliveries.unchanged(hub, ref)) ?? readDelivery(hub, controller, key);
   const keys = await once('edited keys', async (): Promise<Message[]> => []);
   keys.push(message);
   const listed = await once('edited Deliveries', async () => {
@@ -30,7 +34,7 @@ export async function readDeliveryForEdit(message: Message, { hub, once }: Conte
     return readCachedDeliveries(hub, keys).catch(ignoring('TooLarge'));
   });
   if (!listed) return readDelivery(hub, controller, key);
-  const object = listed.get(deliveryRef(controller, key).name);
+  const object = listed.get(ref.name);
   return object && parseResource(DELIVERY, object);
 }
 

@@ -183,6 +183,7 @@ async function record(
     notes: desired.notes,
   };
   const saved = await saveDelivery(context.hub, delivery, { ...inventory, uid }, header);
+  context.largeDeliveries.remember(saved);
   if (!delivery) await deleteIfPolicyGone(saved, policy, context);
 }
 

@@ -1,6 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { refOf } from '../../../shared/api/object.ts';
 import { SMALL_FLEET } from '../../../shared/fleet/target-list.ts';
+import { SMALL_DELIVERY } from '../../../shared/runtime/large-deliveries.ts';
 import { eventually } from '../../support/eventually.ts';
 import { secretSync } from '../../support/secret-sync.ts';
 import { deliveriesOf, extraTarget, intercept, many, world } from './setup.ts';
@@ -96,5 +97,46 @@ describe('a batch of edits', () => {
     await resumeWatches(s);
     expect((await s.secretsOn(b)).map(({ data }) => atob(data.k))).not.toContain('for a alone');
     await label(a, null);
+  });
+});
+
+describe('the edit of a source with many copies', () => {
+  const wholeReads = () =>
+    hubReads(/deliveries\//).filter(({ headers }) => !headers.accept.includes('as=PartialObjectMetadata'));
+
+  /** Returns a function that edits the source, and waits until that is delivered and recorded. */
+  async function widelySynced(name) {
+    const s = await secretSync(world, name, { on: [a] });
+    const namespaces = many(SMALL_DELIVERY + 1).map((suffix) => `${name}-${suffix}`);
+    for (const namespace of namespaces) await a.create(`Namespace/${namespace}`, { metadata: { labels: { name } } });
+    await s.putSecret({ k: '1' });
+    await s.apply({ namespace: { selector: { matchLabels: { name } } } });
+    await s.ready();
+    await world.settle();
+    return async (k) => {
+      world.hub.proxy.requests.length = 0;
+      await s.putSecret({ k });
+      await world.settle();
+      for (const namespace of namespaces) expect((await a.get(`Secret/${namespace}/s`)).data).toEqual({ k: btoa(k) });
+    };
+  }
+
+  test('reads only the metadata of the Delivery that this handler saved', async () => {
+    const edit = await widelySynced('wide');
+    await edit('2');
+    expect(hubReads(/deliveries\//)).not.toEqual([]);
+    expect(wholeReads()).toEqual([]);
+  });
+
+  test('reads the whole Delivery once someone else has written it, and meets no conflict', async () => {
+    const edit = await widelySynced('rewritten');
+    const [delivery] = await deliveriesOf('rewritten');
+    await world.hub.api.patch(refOf(delivery), { metadata: { labels: { touched: 'yes' } } });
+    await world.settle();
+    await edit('2');
+    expect(wholeReads()).toHaveLength(1);
+    expect(world.hub.proxy.requests.filter(({ path, status }) => /deliveries/.test(path) && status === 409)).toEqual(
+      [],
+    );
   });
 });
