@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import { InputError } from '../support/errors.ts';
+import { shortHash } from '../support/hash.ts';
 import { tryParseJson } from '../support/json.ts';
 import { describeIssues } from './schema.ts';
 
@@ -65,6 +66,16 @@ export function decodeMessage(text: string): Message {
 
 export function messageId({ controller, key }: Message): string {
   return `${controller}:${key}`;
+}
+
+/** Names one version of one copy, whether a drift event or an inventory entry shows it. */
+export function versionId({ target, uid, resourceVersion }: Partial<DriftEvent>): string {
+  return `${target}/${uid}/${resourceVersion}`;
+}
+
+/** Equal for the same versions of the same copies, in any order. */
+export function versionsDigest(copies: readonly Partial<DriftEvent>[]): string {
+  return shortHash(copies.map(versionId).sort().join());
 }
 
 /** Keeps a message far below the size limit of SQS. Past this, whole targets are checked instead. */

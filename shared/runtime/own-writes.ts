@@ -1,6 +1,6 @@
 import { LRUCache } from 'lru-cache';
 import type { InventoryEntry } from '../api/delivery.ts';
-import { type Message, messageId } from '../api/message.ts';
+import { type Message, messageId, versionId } from '../api/message.ts';
 
 const MAX_COPIES = 20_000;
 
@@ -29,12 +29,4 @@ export class OwnWrites {
     const { driftOnly, check, seen } = message;
     return Boolean(driftOnly && !check && versions && seen?.every((driftEvent) => versions.has(versionId(driftEvent))));
   }
-}
-
-function versionId({
-  target,
-  uid,
-  resourceVersion,
-}: Pick<InventoryEntry, 'target' | 'uid' | 'resourceVersion'>): string {
-  return `${target}/${uid}/${resourceVersion}`;
 }

@@ -1,10 +1,11 @@
-import { MAX_KEY_LENGTH, type Message, mergeMessages, messageId } from '../api/message.ts';
+import { LRUCache } from 'lru-cache';
+import { MAX_KEY_LENGTH, type Message, mergeMessages, messageId, versionsDigest } from '../api/message.ts';
 import type { Queue } from '../queue/queue.ts';
 import { pause } from '../support/async.ts';
 import { messageOf } from '../support/errors.ts';
 import type { Logger } from '../support/telemetry.ts';
 import { Pacer } from './pacer.ts';
-import type { Emission } from './watch.ts';
+import type { Emission, Handled } from './watch.ts';
 
 /** `serial` is that of the earliest event merged in. It tells the checkpoint what SQS has not yet accepted. */
 type Entry = { message: Message; serial: number };
@@ -13,6 +14,8 @@ type Delayed = Entry & { dueAt: number; latestAt: number };
 /** Past this, streams stop reading. Their events then wait on the API server, not in our memory. */
 export const MAX_PENDING_KEYS = 10_000;
 const SEND_AT_ONCE = 80;
+/** A key's drift events follow its Delivery within a second, so only the latest keys matter. */
+const MAX_HANDLED_KEYS = 2000;
 const TICK_MS = 50;
 const NEVER = Number.POSITIVE_INFINITY;
 
@@ -24,6 +27,7 @@ export class Outbox {
   readonly #ready = new Map<string, Entry>();
   readonly #delayed = new Map<string, Delayed>();
   readonly #pacer = new Pacer();
+  readonly #recordedCopies = new LRUCache<string, string>({ max: MAX_HANDLED_KEYS });
   #sending: Entry[] = [];
   #pump: Promise<void> | undefined;
   #ticker: NodeJS.Timeout | undefined;
@@ -43,8 +47,10 @@ export class Outbox {
     return this.#ready.size + this.#delayed.size + this.#sending.length;
   }
 
-  handled(message: Message): void {
-    this.#pacer.handled(messageId(message));
+  handled(handled: Handled): void {
+    const id = messageId(handled);
+    this.#pacer.handled(id);
+    this.#recordedCopies.set(id, handled.copies);
   }
 
   add({ debounce, pace, ...message }: Emission): void {
@@ -96,10 +102,21 @@ export class Outbox {
 
   #releaseDue(now: number): void {
     const turns = new Set(this.#pacer.next(Date.now()));
-    for (const [id, entry] of this.#delayed) if (entry.dueAt <= now || turns.has(id)) this.#release(id, entry);
+    for (const [id, entry] of this.#delayed) {
+      if (entry.dueAt > now && !turns.has(id)) continue;
+      if (this.#showsOnlyOwnWrites(entry.message)) this.#delayed.delete(id);
+      else this.#release(id, entry);
+    }
     if (this.#delayed.size > 0 || !this.#pacer.isIdle) return;
     clearInterval(this.#ticker);
     this.#ticker = undefined;
+  }
+
+  /** Whether the drift events show every copy just as its Delivery records it. The handler would drop them too. */
+  #showsOnlyOwnWrites(message: Message): boolean {
+    const { driftOnly, check, seen } = message;
+    if (!driftOnly || check || !seen) return false;
+    return this.#recordedCopies.get(messageId(message)) === versionsDigest(seen);
   }
 
   #release(id: string, entry: Entry): void {

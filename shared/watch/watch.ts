@@ -15,6 +15,9 @@ export type Emission = Message &
     pace?: string;
   }>;
 
+/** `copies` is the `versionsDigest` of the copies as the handler has recorded them. */
+export type Handled = Pick<Message, 'controller' | 'key'> & Readonly<{ copies?: string }>;
+
 /** What to watch, and how its events map to keys. Watches with the same cluster and query share one stream. */
 export type Watch = Readonly<{
   /** Names the mapping. A new id means that earlier events were not mapped this way, so the stream lists again. */
@@ -24,8 +27,8 @@ export type Watch = Readonly<{
   query: Query;
   /** Also called for each item of a list, as ADDED, unless `skipListed` is set. */
   onEvent(object: KubeObject, type: 'ADDED' | 'MODIFIED' | 'DELETED'): readonly Emission[];
-  /** The paced key that an event shows to have been handled, which makes room for another. */
-  handled?(object: KubeObject): Pick<Message, 'controller' | 'key'> | undefined;
+  /** The key that an event shows to have been handled. That makes room for another paced key. */
+  handled?(object: KubeObject): Handled | undefined;
   /** Called after each list: at the start, after a gap, and at every resync. Deletions may have been missed. */
   onList?(): readonly Emission[];
   /** `onList` covers everything, so the items need not be read. */

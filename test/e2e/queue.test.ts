@@ -3,7 +3,7 @@ import { afterAll, beforeAll, beforeEach, expect, test } from 'vitest';
 import { ensureQueues } from '../../infra/local/queues.ts';
 import { sqsClient } from '../../infra/local/sqs-client.ts';
 import { startSqsServer } from '../../infra/local/sqs-server.ts';
-import { decodeMessage, encodeMessage } from '../../shared/api/message.ts';
+import { decodeMessage, encodeMessage, versionsDigest } from '../../shared/api/message.ts';
 import { consumeBatch } from '../../shared/queue/consumer.ts';
 import { Queue } from '../../shared/queue/queue.ts';
 import { createTimer } from '../../shared/queue/timer.ts';
@@ -146,4 +146,26 @@ test('while SQS is down the outbox stops taking keys at its limit, and then deli
     new GetQueueAttributesCommand({ QueueUrl: queue.urls.work, AttributeNames: ['ApproximateNumberOfMessages'] }),
   );
   expect([Number(Attributes.ApproximateNumberOfMessages), outbox.accepted(total)]).toEqual([total, true]);
+});
+
+const east = { target: 'east', uid: 'a', resourceVersion: '10' };
+const west = { target: 'west', uid: 'b', resourceVersion: '20' };
+const drift = (copy, more = {}) => ({ seen: [copy], driftOnly: true, ...more });
+
+test.each([
+  ['that show every copy as it is recorded', [drift(west), drift(east)], false],
+  ['of some of the copies', [drift(east)], true],
+  ['with a later version', [drift(east), drift(west), drift({ ...west, resourceVersion: '21' })], true],
+  ['with a deletion', [drift(east), drift(west), drift({ ...west, resourceVersion: undefined })], true],
+  ['with a copy that is not recorded', [drift(east), drift(west), drift({ ...west, uid: 'c' })], true],
+  ['that are merged with an edit', [drift(east), {}, drift(west)], true],
+  ['that are merged with a target to check', [drift(east), drift(west, { check: ['west'] })], true],
+  ['of another key', [drift(east, { key: 'other' }), drift(west, { key: 'other' })], true],
+])('the outbox drops only the drift events that are explained, given those %s', async (_events, emissions, sent) => {
+  const outbox = new Outbox(queue, log, new AbortController().signal);
+  for (const emission of emissions) outbox.add(keyed('k', { ...emission, debounce: { quietMs: 200, maxMs: 1000 } }));
+  outbox.handled(keyed('k', { copies: versionsDigest([east, west]) }));
+  await outbox.flush();
+  expect(await receive('work')).toHaveLength(sent ? 1 : 0);
+  expect(outbox.accepted(outbox.serial)).toBe(true);
 });

@@ -1,6 +1,5 @@
 // Most messages say only that a source was edited. For those, the Delivery and the Targets are read from the hub's
 // watch cache. It may be behind, so what it gives is used only where a conditional write is sure to follow.
-import { setImmediate } from 'node:timers/promises';
 import { DELIVERY } from '../../api/delivery.ts';
 import type { Message } from '../../api/message.ts';
 import { parseResource } from '../../api/schema.ts';
@@ -29,7 +28,8 @@ export async function readDeliveryForEdit(message: Message, context: Context): P
   const keys = await once('edited keys', async (): Promise<Message[]> => []);
   keys.push(message);
   const listed = await once('edited Deliveries', async () => {
-    await setImmediate();
+    // The other keys join before the next tick, and the request still goes out with the batch's other reads.
+    await new Promise(process.nextTick);
     if (keys.length === 1) return undefined;
     return readCachedDeliveries(hub, keys).catch(ignoring('TooLarge'));
   });

@@ -1,5 +1,5 @@
 import { DELIVERY, type Inventory, type InventoryEntry } from '../../api/delivery.ts';
-import type { Message } from '../../api/message.ts';
+import { type Message, versionsDigest } from '../../api/message.ts';
 import { GROUP, SYSTEM_NAMESPACE } from '../../api/names.ts';
 import { type KubeObject, type ObjectMeta, type ObjectRef, objectId } from '../../api/object.ts';
 import { parseResource, parseValid } from '../../api/schema.ts';
@@ -19,6 +19,7 @@ const PARKED_LABEL = `${GROUP}/parked`;
 const CONTESTED_LABEL = `${GROUP}/contested`;
 const DEPENDENT_LABEL = `${GROUP}/dependent`;
 const SUMMARY_ANNOTATION = `${GROUP}/summary`;
+const COPIES_ANNOTATION = `${GROUP}/copies`;
 
 /** Messages beyond this many are dropped, so that a fleet-wide fault cannot outgrow etcd's limit. */
 const MAX_MESSAGES = 200;
@@ -74,6 +75,11 @@ export function summaryOf({ metadata }: Pick<KubeObject, 'metadata'>): Summary |
   const text = metadata.annotations?.[SUMMARY_ANNOTATION] ?? '';
   if (text !== lastParsed.text) lastParsed = { text, summary: summarySchema.safeParse(tryParseJson(text)).data };
   return lastParsed.summary;
+}
+
+/** The digest of the versions at which a Delivery records its copies. A key that has a failed write gives none. */
+export function copiesDigestOf({ metadata }: Pick<KubeObject, 'metadata'>): string | undefined {
+  return metadata.annotations?.[COPIES_ANNOTATION];
 }
 
 async function summariesIn(hub: Cluster, query: Query): Promise<Summary[]> {
@@ -147,7 +153,10 @@ export async function saveDelivery(
       ...(spec.dependsOn && { [DEPENDENT_LABEL]: 'true' }),
       ...(summary.contested && { [CONTESTED_LABEL]: 'true' }),
     },
-    annotations: { [SUMMARY_ANNOTATION]: text },
+    annotations: {
+      [SUMMARY_ANNOTATION]: text,
+      ...(spec.places.every(({ state }) => state !== 'error') && { [COPIES_ANNOTATION]: versionsDigest(spec.places) }),
+    },
     // Turns off field tracking, which costs the hub time and serves nothing with one writer.
     managedFields: [{}],
   };

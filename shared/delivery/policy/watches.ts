@@ -7,7 +7,7 @@ import { specHashOf } from '../../kube/version.ts';
 import { shortHash } from '../../support/hash.ts';
 import { valueAt } from '../../support/json.ts';
 import type { Configuration, Debounce, Emission, Watch } from '../../watch/watch.ts';
-import { DELIVERIES, POLICY_KIND_LABEL, summaryOf } from '../inventory/deliveries.ts';
+import { copiesDigestOf, DELIVERIES, POLICY_KIND_LABEL, summaryOf } from '../inventory/deliveries.ts';
 import { type CopyScope, type DeliveringSpec, type PolicyKind, type Scope, scopeOf, servedTargets } from './kind.ts';
 
 /** Long enough for a policy's event and its watches' first lists to become one message. */
@@ -68,7 +68,10 @@ function hubWatches<Spec extends DeliveringSpec>(kind: PolicyKind<Spec>, policie
       query: { ...DELIVERIES, labelSelector: `${POLICY_KIND_LABEL}=${definition.kind}`, metadataOnly: true },
       fingerprint: (delivery) => shortHash({ ...summaryOf(delivery), version: undefined }),
       onList: everyPolicy,
-      handled: summaryOf,
+      handled(delivery) {
+        const summary = summaryOf(delivery);
+        return summary && { controller: summary.controller, key: summary.key, copies: copiesDigestOf(delivery) };
+      },
       onEvent(delivery, type) {
         const summary = summaryOf(delivery);
         if (!summary) return [];
