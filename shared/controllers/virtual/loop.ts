@@ -80,7 +80,7 @@ export function downSyncer<T extends KubeObject>(rules: DownRules<T>): Row {
     async reconcile(scope, key, message) {
       const diverted = await rules.divert?.(scope, key);
       if (diverted) return diverted;
-      if (message.hints?.includes(ADDED) && !message.resync) rules.prefetch?.(scope, key);
+      if (message.hints?.includes(ADDED)) rules.prefetch?.(scope, key);
       const pair = new Pair<T>(scope, rules, key, message);
       await pair.read();
       if ([pair.virtual, pair.host].some((object) => controlledElsewhere(object, rules.controller))) return [];

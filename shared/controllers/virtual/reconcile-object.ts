@@ -10,7 +10,7 @@ import type { Context } from '../../runtime/context.ts';
 import { troubleOf } from '../../runtime/troubles.ts';
 import { acceptedPlan } from './plan.ts';
 import { connect, type Scope } from './scope.ts';
-import { type Syncer, syncerMessage, type Trigger } from './syncer.ts';
+import { type Syncer, syncerMessage } from './syncer.ts';
 import { buildSyncers } from './syncers/index.ts';
 import type { Key } from './translator.ts';
 
@@ -62,18 +62,22 @@ async function recordTrouble({ name, copies }: Syncer, scope: Scope, key: Key, o
   await troubleOf(scope.policy, subject, lasting, scope.context).write?.();
 }
 
-/** Every key of a syncer. A deletion that one side's watch missed shows only in the other side's list. */
+/**
+ * Every key of a syncer. A deletion that one side's watch missed shows only in the other side's list. A key whose host
+ * object is listed gets no `resync`, because the watch will report what happens to that object from now on.
+ */
 export async function listKeys(syncer: Syncer, scope: Scope): Promise<Message[]> {
   const messages = new Map<string, Message>();
-  const add = ({ namespace, name, hints }: Trigger): void => {
-    if (!name) return;
-    const message = { ...syncerMessage(scope, syncer.name, { namespace, name, hints }), resync: true };
-    messages.set(message.key, mergeMessages(messages.get(message.key) ?? message, message));
-  };
+  const onHost = new Set<string>();
   for (const { side, query, keys } of syncer.watches) {
     for await (const { items } of scope[side].pages(query)) {
-      for (const trigger of items.flatMap((item) => keys(item, 'ADDED'))) add(trigger);
+      for (const { namespace, name, hints } of items.flatMap((item) => keys(item, 'LISTED'))) {
+        if (!name) continue;
+        const message = syncerMessage(scope, syncer.name, { namespace, name, hints });
+        messages.set(message.key, mergeMessages(messages.get(message.key) ?? message, message));
+        if (side === 'host' && query.kind === syncer.copies?.kind) onHost.add(message.key);
+      }
     }
   }
-  return [...messages.values()];
+  return [...messages.values()].map((message) => (onHost.has(message.key) ? message : { ...message, resync: true }));
 }

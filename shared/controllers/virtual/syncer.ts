@@ -27,8 +27,8 @@ export type Result = Promise<Outcome | void>;
 export type SyncerWatch = Readonly<{
   side: Side;
   query: Query;
-  /** After any gap in any of a syncer's watches, all of them are listed and each item comes through here. */
-  keys(object: KubeObject, type: 'ADDED' | 'MODIFIED' | 'DELETED'): readonly Trigger[];
+  /** After any gap in any of a syncer's watches, all are listed and each item comes through here as LISTED. */
+  keys(object: KubeObject, type: 'ADDED' | 'MODIFIED' | 'DELETED' | 'LISTED'): readonly Trigger[];
   /** An event that leaves this value as it was is dropped. */
   fingerprint?(object: KubeObject): string | undefined;
 }>;

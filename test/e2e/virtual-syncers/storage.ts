@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { eventually } from '../../support/eventually.ts';
 import { aClaim, aVolume } from '../../support/objects.ts';
 import { both, names } from './optional-setup.ts';
 import { comesUp, goesDown, guest, host, world } from './setup.ts';
@@ -96,10 +97,45 @@ test('a claim that names another volume than the host bound is replaced, and its
   });
   await host.has(copy, { metadata: { uid: metadata.uid } });
 
-  // A sweep from the restart would take the deletion for one that was missed.
+  // The host claim's deletion ends only the claim whose uid it names.
   await world.settle();
   await host.remove(copy);
   await guest.lacks(virtual);
+});
+
+async function boundClaim(name) {
+  const [virtual, copy] = both(`PersistentVolumeClaim/app/${name}`);
+  await guest.create(virtual, aClaim({ storageClassName: 'local' }));
+  const { metadata } = await host.has(copy);
+  await host.patch(copy, { status: { phase: 'Bound' } }, 'status');
+  await guest.has(virtual, { status: { phase: 'Bound' } });
+  await world.settle();
+  return { virtual, copy, metadata };
+}
+
+test('a host claim that is deleted during a resync is not replaced by an empty one', async () => {
+  const { virtual, copy, metadata } = await boundClaim('mid-resync');
+  const lift = host.proxy.intercept(async ({ method, path }) => {
+    if (method !== 'GET' || !path.endsWith(`/${metadata.name}`)) return undefined;
+    lift();
+    await eventually(() => expect(world.pipeline.watcher.listing()).toBe(0));
+    await host.remove(copy);
+    await host.lacks(copy);
+  });
+  await world.resync();
+  await guest.lacks(virtual);
+  expect(await host.get(copy)).toBeUndefined();
+});
+
+test('a host claim whose deletion no watch saw is made again at the next resync', async () => {
+  const { virtual, copy, metadata } = await boundClaim('unseen');
+  host.proxy.muteWatches();
+  await host.remove(copy);
+  await host.lacks(copy);
+  await world.resync();
+  expect((await host.has(copy)).metadata.uid).not.toBe(metadata.uid);
+  await guest.remove(virtual);
+  await host.lacks(copy);
 });
 
 test('volume snapshot classes', async () => {
