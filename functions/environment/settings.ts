@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import { describeIssues } from '../../shared/api/schema.ts';
+import { DEFAULT_MAX_CONCURRENCY } from '../../shared/queue/limits.ts';
 import type { QueueUrls } from '../../shared/queue/queue.ts';
 import { tryParseJson } from '../../shared/support/json.ts';
 
@@ -26,6 +27,13 @@ export function queueUrls(): QueueUrls {
     wait: required('KUBEFERRY_WAIT_QUEUE_URL'),
     dead: required('KUBEFERRY_DEAD_QUEUE_URL'),
   };
+}
+
+export function maxConcurrency(): number {
+  const given = process.env.KUBEFERRY_MAX_CONCURRENCY || DEFAULT_MAX_CONCURRENCY;
+  const { data } = z.coerce.number().int().positive().safeParse(given);
+  if (data) return data;
+  throw new Error(`KUBEFERRY_MAX_CONCURRENCY is "${given}"; set it to the most reconcilers that run at once`);
 }
 
 export function hookFunctions(): Record<string, string> {

@@ -47,8 +47,10 @@ export class Kubeferry extends Construct {
     const controllers = checkedControllers(props.controllers);
     this.queues = new Queues(this, 'Queues');
     const { work, wait, dead } = this.queues;
+    const maxConcurrency = props.maxConcurrency ?? DEFAULT_MAX_CONCURRENCY;
     this.environment = {
       ...this.queues.environment,
+      KUBEFERRY_MAX_CONCURRENCY: String(maxConcurrency),
       POWERTOOLS_SERVICE_NAME: this.node.path,
       POWERTOOLS_LOG_LEVEL: (props.logLevel ?? 'info').toUpperCase(),
     };
@@ -72,7 +74,7 @@ export class Kubeferry extends Construct {
     });
     this.reconciler = reconciler.function;
     this.reconcilerRole = reconciler.role;
-    consume(this.reconciler, work, props.maxConcurrency ?? DEFAULT_MAX_CONCURRENCY);
+    consume(this.reconciler, work, maxConcurrency);
     work.grant(this.reconciler, 'sqs:ChangeMessageVisibility');
     for (const queue of [work, wait, dead]) queue.grant(this.reconciler, 'sqs:SendMessage');
     grantHub(reconciler, reconciler.role, props);

@@ -66,7 +66,7 @@ export async function startPipeline(options: PipelineOptions): Promise<Pipeline>
   // Two hubs that share an SQS server must not share queues.
   const { id } = await ensureInstallation(hub);
   const prefix = `kubeferry-${shortHash(id, 8)}`;
-  const queue = new Queue(client, await ensureQueues(client, prefix));
+  const queue = new Queue(client, await ensureQueues(client, prefix), concurrency);
   const { hooks } = starting.use(await startHookServer({ ...options.hooks, log }));
   const programs = localPrograms(log);
   const notifier = options.notify

@@ -4,9 +4,6 @@ import type { Queue } from './queue.ts';
 
 export const FAN_OUT_CONTROLLER = 'fan-out';
 
-/** As many as ten handlers take at once. */
-const PAGE_KEYS = 100;
-
 /** Ten such messages fit into one batch of SQS. */
 const MAX_REST_BYTES = 100_000;
 
@@ -15,9 +12,9 @@ const MAX_REST_BYTES = 100_000;
  * in one message behind the page. It is received when the page has been, and then queues the next.
  */
 export async function fanOut(queue: Queue, { controller, keys, replay }: NonNullable<Message['rest']>): Promise<void> {
-  await queue.send(keys.slice(0, PAGE_KEYS).map((key) => ({ controller, key, replay })));
+  await queue.send(keys.slice(0, queue.keysAtOnce).map((key) => ({ controller, key, replay })));
   let bytes = 0;
-  const parts = Map.groupBy(keys.slice(PAGE_KEYS), (key) => {
+  const parts = Map.groupBy(keys.slice(queue.keysAtOnce), (key) => {
     bytes += Buffer.byteLength(key) + 3;
     return Math.floor(bytes / MAX_REST_BYTES);
   });

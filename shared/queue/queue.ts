@@ -10,6 +10,7 @@ import {
 import pLimit from 'p-limit';
 import { encodeMessage, type Message, messageId } from '../api/message.ts';
 import { shortHash } from '../support/hash.ts';
+import { DEFAULT_MAX_CONCURRENCY } from './limits.ts';
 
 export type QueueUrls = Readonly<{ work: string; wait: string; dead: string }>;
 
@@ -52,12 +53,15 @@ function inBatches(entries: readonly Entry[]): Entry[][] {
 export class Queue {
   readonly client: SQSClient;
   readonly urls: QueueUrls;
+  /** How many keys the handlers of the work queue take at once. Bulk work is paced by it. */
+  readonly keysAtOnce: number;
   /** The timers that this process has set, so that a timer which many reconciles ask for is sent once. */
   readonly #timers = new Map<string, { due: number; sent: Promise<void> }>();
 
-  constructor(client: SQSClient, urls: QueueUrls) {
+  constructor(client: SQSClient, urls: QueueUrls, concurrency = DEFAULT_MAX_CONCURRENCY) {
     this.client = client;
     this.urls = urls;
+    this.keysAtOnce = concurrency * BATCH_SIZE;
   }
 
   send(messages: readonly Message[]): Promise<void> {

@@ -26,7 +26,7 @@ export class Outbox {
   readonly #signal: AbortSignal;
   readonly #ready = new Map<string, Entry>();
   readonly #delayed = new Map<string, Delayed>();
-  readonly #pacer = new Pacer();
+  readonly #pacer: Pacer;
   readonly #recordedCopies = new LRUCache<string, string>({ max: MAX_HANDLED_KEYS });
   #sending: Entry[] = [];
   #pump: Promise<void> | undefined;
@@ -35,6 +35,7 @@ export class Outbox {
 
   constructor(queue: Queue, log: Logger, signal: AbortSignal) {
     this.#queue = queue;
+    this.#pacer = new Pacer(queue.keysAtOnce);
     this.#log = log;
     this.#signal = signal;
   }

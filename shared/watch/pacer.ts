@@ -1,7 +1,7 @@
 import { getOrInsert } from '../support/collections.ts';
 
-/** Enough to keep every handler busy, and little enough that a key behind them waits only a moment. */
-export const WINDOW = 120;
+/** A few more keys than the handlers take at once: none of them is idle, and a key behind them waits only a moment. */
+const SPARE_SHARE = 0.2;
 
 /** A key that changes nothing gives no sign that it has been handled. */
 const FORGET_AFTER_MS = 5000;
@@ -14,6 +14,11 @@ type Group = { sentAt: Map<string, number>; waiting: Set<string> };
  */
 export class Pacer {
   readonly #groups = new Map<string, Group>();
+  readonly #window: number;
+
+  constructor(keysAtOnce: number) {
+    this.#window = keysAtOnce + Math.ceil(keysAtOnce * SPARE_SHARE);
+  }
 
   get isIdle(): boolean {
     return this.#groups.size === 0;
@@ -25,7 +30,7 @@ export class Pacer {
       sentAt: new Map(),
       waiting: new Set<string>(),
     }));
-    const isOpen = sentAt.size < WINDOW && waiting.size === 0;
+    const isOpen = sentAt.size < this.#window && waiting.size === 0;
     if (isOpen) sentAt.set(id, now);
     else waiting.add(id);
     return isOpen;
@@ -42,7 +47,7 @@ export class Pacer {
       for (const [id, time] of sentAt) if (now - time >= FORGET_AFTER_MS) sentAt.delete(id);
       for (const id of waiting
         .values()
-        .take(Math.max(WINDOW - sentAt.size, 0))
+        .take(Math.max(this.#window - sentAt.size, 0))
         .toArray()) {
         waiting.delete(id);
         sentAt.set(id, now);

@@ -90,6 +90,8 @@ describe('the stack', () => {
         ScalingConfig: { MaximumConcurrency },
       });
     }
+    for (const id of ['Reconciler', 'Watcher'])
+      expect(template.toJSON().Resources[id].Properties.Environment.Variables.KUBEFERRY_MAX_CONCURRENCY).toBe('25');
     template.allResourcesProperties('AWS::Logs::LogGroup', { RetentionInDays: 7 });
     template.hasResourceProperties('AWS::Events::Rule', { ScheduleExpression: 'rate(1 minute)' });
     expect(template.toJSON().Resources.Reconciler.Properties.VpcConfig.SubnetIds).toHaveLength(2);

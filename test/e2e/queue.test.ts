@@ -5,6 +5,7 @@ import { sqsClient } from '../../infra/local/sqs-client.ts';
 import { startSqsServer } from '../../infra/local/sqs-server.ts';
 import { decodeMessage, encodeMessage, versionsDigest } from '../../shared/api/message.ts';
 import { consumeBatch } from '../../shared/queue/consumer.ts';
+import { fanOut } from '../../shared/queue/fan-out.ts';
 import { Queue } from '../../shared/queue/queue.ts';
 import { createTimer } from '../../shared/queue/timer.ts';
 import { noMetrics } from '../../shared/support/telemetry.ts';
@@ -146,6 +147,24 @@ test('while SQS is down the outbox stops taking keys at its limit, and then deli
     new GetQueueAttributesCommand({ QueueUrl: queue.urls.work, AttributeNames: ['ApproximateNumberOfMessages'] }),
   );
   expect([Number(Attributes.ApproximateNumberOfMessages), outbox.accepted(total)]).toEqual([total, true]);
+});
+
+test.each([
+  { concurrency: 2, page: 20, window: 24 },
+  { concurrency: 25, page: 250, window: 300 },
+])('bulk work is paced to what $concurrency handlers take', async ({ concurrency, page, window }) => {
+  const paced = new Queue(queue.client, queue.urls, concurrency);
+  const keys = Array.from({ length: 400 }, (_, index) => `key-${index}`);
+  await fanOut(paced, { controller: 'test', keys });
+  const { own, rest } = Object.groupBy(await drain('work'), (message) => (message.rest ? 'rest' : 'own'));
+  expect([own.length, rest.flatMap((message) => message.rest.keys)]).toEqual([page, keys.slice(page)]);
+
+  const stopping = new AbortController();
+  const outbox = new Outbox(paced, log, stopping.signal);
+  for (const key of keys) outbox.add(keyed(key, { pace: 'Sync/bulk' }));
+  await eventually(() => expect(outbox.size).toBe(keys.length - window));
+  stopping.abort();
+  expect(await drain('work')).toHaveLength(window);
 });
 
 const east = { target: 'east', uid: 'a', resourceVersion: '10' };

@@ -1,8 +1,10 @@
 import { expect, test } from 'vitest';
-import { Pacer, WINDOW } from '../../shared/watch/pacer.ts';
+import { Pacer } from '../../shared/watch/pacer.ts';
+
+const WINDOW = 120;
 
 function afterBurst() {
-  const pacer = new Pacer();
+  const pacer = new Pacer(100);
   const admitted = Array.from({ length: WINDOW + 3 }, (_, index) => pacer.admits('Sync/bulk', `key-${index}`, 0));
   expect(admitted.filter(Boolean)).toHaveLength(WINDOW);
   return pacer;

@@ -1,5 +1,6 @@
 import pLimit from 'p-limit';
 import { expect, test } from 'vitest';
+import { DEFAULT_CONCURRENCY } from '../../../infra/local/pipeline.ts';
 import { decodeMessage } from '../../../shared/api/message.ts';
 import { hub, prod, secretsSync, world } from './setup.ts';
 
@@ -16,6 +17,8 @@ test('a large fill is queued a page at a time, and all of it arrives', async () 
   world.pipeline.services.queue.client.middlewareStack.add(record, { step: 'initialize' });
   await sync.apply();
   await hub.has('Sync/bulk', { status: { synced: 130 } });
-  expect(sent.find(({ controller }) => controller === 'fan-out').rest.keys).toHaveLength(30);
+  expect(sent.find(({ controller }) => controller === 'fan-out').rest.keys).toHaveLength(
+    130 - DEFAULT_CONCURRENCY * 10,
+  );
   expect(await prod.list('Secret', 'bulk')).toHaveLength(130);
 });
