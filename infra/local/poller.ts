@@ -5,6 +5,7 @@ import {
   ReceiveMessageCommand,
   type SQSClient,
 } from '@aws-sdk/client-sqs';
+import { BATCH_SIZE } from '../../shared/queue/queue.ts';
 import { pause } from '../../shared/support/async.ts';
 import { invoke, type SqsHandler } from './invocation.ts';
 
@@ -27,7 +28,6 @@ export interface Poller {
   busy(): number;
 }
 
-const BATCH_SIZE = 10;
 const LONG_POLL_SECONDS = 20;
 /** The SDK has no time-out by default, so a silent connection would end the polling for good. */
 const REQUEST_TIMEOUT_MS = 10_000;
