@@ -19,13 +19,14 @@ export interface ClusterPool extends AsyncDisposable {
 /** The name becomes a directory and an etcd prefix. */
 const CLUSTER_NAME = /^[a-z0-9][a-z0-9.-]*$/;
 
-export async function startClusters(): Promise<ClusterPool> {
+/** @param etcdProgram Runs in place of the toolchain's etcd. */
+export async function startClusters(etcdProgram?: string): Promise<ClusterPool> {
   const { bin } = await ensureToolchain();
   const temp = createTempDirectory();
   const stopping = new AbortController();
   setMaxListeners(0, stopping.signal);
   const workspace = { bin, directory: temp.path, signal: stopping.signal };
-  const etcd = await startEtcd(workspace).catch(async (error: unknown) => {
+  const etcd = await startEtcd(workspace, etcdProgram).catch(async (error: unknown) => {
     await temp.remove();
     throw error;
   });

@@ -18,10 +18,10 @@ const SOCKET = 'etcd:0';
 /** A Unix socket needs no free port, and keeps other users away from a store that has no authentication. */
 export const ETCD_URL = `unix://${SOCKET}`;
 
-export function startEtcd({ bin, directory, signal }: Workspace): Promise<ServerProcess> {
+export function startEtcd({ bin, directory, signal }: Workspace, program = join(bin, 'etcd')): Promise<ServerProcess> {
   const peerUrl = 'unix://etcd-peer:0';
   return startServer({
-    program: join(bin, 'etcd'),
+    program,
     args: [
       '--data-dir=etcd-data',
       '--unsafe-no-fsync',

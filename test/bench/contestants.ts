@@ -10,7 +10,16 @@ import { idle, launch, type Program, programPath } from './processes.ts';
 import { sum } from './statistics.ts';
 import { contentOf, type Edit, SECRETS, syncSpec } from './workload.ts';
 
-export const CONTESTANTS = ['kubeferry', 'tuned', 'usual', 'external-secrets', 'flux', 'karmada', 'limit'] as const;
+export const CONTESTANTS = [
+  'kubeferry',
+  'tuned',
+  'usual',
+  'external-secrets',
+  'flux',
+  'karmada',
+  'bare',
+  'limit',
+] as const;
 export type Name = (typeof CONTESTANTS)[number];
 
 export const PEERS: Partial<Record<Name, Peer>> = { 'external-secrets': externalSecrets, flux, karmada };
@@ -29,6 +38,8 @@ async function startProgram(lab: Lab, name: Name, routes: readonly Route[], prof
   const kubeconfigs = routes.map(({ kubeconfigPath }) => kubeconfigPath);
   const options = { logPath: lab.path(`${name}.log`) };
   if (name === 'limit') return launch([process.execPath, programPath('bare-applies.ts'), ...kubeconfigs], options);
+  if (name === 'bare')
+    return launch([process.execPath, programPath('bare-pipeline.ts'), lab.hub.kubeconfigPath, ...kubeconfigs], options);
   if (name === 'kubeferry') {
     await lab.register(routes);
     await lab.declare('Sync', 'bench', syncSpec({ all: true }));

@@ -33,7 +33,7 @@ export async function buildOnce(name: string, pins: string[], source: string, ma
 
 /** A released module lacks the modules nested in it, so their own releases are used. Returns the new go.mod's path. */
 function withoutLocalReplacements(source: string, directory: string): string {
-  const requirements = readFileSync(join(source, 'go.mod'), 'utf8').replace(/^replace .* => \.\/.*$/gm, '');
+  const requirements = readFileSync(join(source, 'go.mod'), 'utf8').replace(/^(replace |\t).* => \.\.?\/.*$/gm, '');
   mkdirSync(directory, { recursive: true });
   writeFileSync(join(directory, 'go.mod'), requirements);
   writeFileSync(join(directory, 'go.sum'), readFileSync(join(source, 'go.sum')));

@@ -14,6 +14,8 @@ import { refOf } from '../../shared/api/object.ts';
 import { endpointFromKubeconfig } from '../../shared/fleet/kubeconfig.ts';
 import { Cluster } from '../../shared/kube/cluster.ts';
 import { until } from '../../shared/support/async.ts';
+import { buildOnce, downloadModule } from './go.ts';
+import type { Options } from './options.ts';
 import { descendantWith, launch, programPath } from './processes.ts';
 import { type Edit, NAMESPACE, secretOf } from './workload.ts';
 
@@ -27,10 +29,15 @@ export type Lab = Awaited<ReturnType<typeof startLab>>;
 const WRITES_AT_ONCE = 16;
 const PATIENCE_MS = 900_000;
 
+async function buildEtcd(version: string): Promise<string> {
+  const module = `go.etcd.io/etcd/server/v3@v${version}`;
+  return buildOnce('etcd', [module], await downloadModule(module));
+}
+
 /** The API servers that all measures share, and the delay proxy. Targets are started when first asked for. */
-export async function startLab() {
+export async function startLab({ etcd }: Partial<Options> = {}) {
   const { bin } = await ensureToolchain();
-  const pool = await startClusters();
+  const pool = await startClusters(etcd && (await buildEtcd(etcd)));
   const path = (name: string) => join(pool.directory, name);
   const proxy = launch([process.execPath, programPath('delay-proxy.ts')], { logPath: path('proxy.log') });
   const members = new Map<string, Promise<Member>>();

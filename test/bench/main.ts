@@ -53,7 +53,7 @@ const results = { machine, options, measures: {} };
 const print = (text: string) => options.json || console.log(`${text}\n`);
 print(`${machine.cores} cores of ${machine.cpu}, ${machine.memoryGiB} GiB, Node ${machine.node}`);
 
-await using lab = await startLab();
+await using lab = await startLab(options);
 for (const name of chosen) {
   options.progress(`measuring ${name}`);
   try {

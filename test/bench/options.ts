@@ -35,12 +35,14 @@ export type Options = Readonly<{
   fleet: number[];
   eks: boolean;
   pods: number;
+  etcd?: string;
   profile?: string;
   out?: string;
   json: boolean;
   progress(line: string): void;
 }>;
 
+const release = z.string().regex(/^3\.\d+\.\d+$/, 'give a version such as 3.6.17');
 const count = z.coerce.number().int().min(1);
 
 function listOf(item: z.ZodType) {
@@ -68,6 +70,7 @@ export function parseOptions(): Options {
     .option('--fleet <sizes>', 'sizes of the simulated fleet', listOf(count), [10, 100, 500])
     .option('--eks', 'register the simulated fleet as EKS clusters, behind a stand-in that throttles', false)
     .option('--pods <count>', 'the larger burst of "virtual"', checked(count), 500)
+    .option('--etcd <version>', "build this etcd from its Go module, in place of the toolchain's", checked(release))
     .option('--profile <directory>', 'write CPU profiles of kubeferry in "distant" and "near"')
     .option('--out <file>', 'keep every run as JSON, rewritten after each measure')
     .option('--json', 'print JSON in place of tables', false)

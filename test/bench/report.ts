@@ -199,13 +199,14 @@ function chart({ targets, ours, theirs, peakMiB, resyncSubprocesses }): string {
   });
 }
 
-function urgent({ objects, idleMs, newSync, newSources }): string {
+function urgent({ objects, idleMs, newSync, newSources, newCluster }): string {
   const share = ({ fillMs, worstEditMs }) =>
     `${figure(worstEditMs)} ms, ${figure((100 * worstEditMs) / fillMs)}% of ${figure(fillMs / 1000)} s`;
   return list(`The slowest edit of another Sync during a fill of ${figure(objects)}`, {
     'With no fill, ms': figure(idleMs),
     'A new Sync': share(newSync),
     'New sources': share(newSources),
+    'A new cluster, filled by many small Syncs': share(newCluster),
   });
 }
 
