@@ -22,6 +22,8 @@ const stateFields = {
 };
 
 const entry = z.object({
+  /** Only in a shared Delivery: the key whose copy this is. */
+  key: z.string().optional(),
   target: z.string(),
   ...ref.shape,
   ...stateFields,
@@ -83,6 +85,8 @@ const inventory = z.object({
   key: z.string(),
   /** The Delivery's own uid. Another one means that the hub was restored from a backup. */
   uid: z.string().optional(),
+  /** In place of `uid`, in epoch milliseconds. A later creationTimestamp means the same. */
+  createdBefore: z.number().optional(),
   /** A finalizer that we put on a hub object, recorded first so that it can always be removed. */
   hold: z.object({ object: ref, finalizer: z.string() }).optional(),
   /** Without this, an entry lacks its `keep` if that agreed with the policy's `deletion` when it was written. */

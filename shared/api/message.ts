@@ -16,12 +16,9 @@ const driftEvent = z.object({
   resourceVersion: z.string().optional(),
 });
 
-const body = z.object({
-  v: z.literal(MESSAGE_FORMAT, `only format ${MESSAGE_FORMAT} is known; upgrade kubeferry, then replay the message`),
-  controller: z.string().min(1),
+/** A key, and what is asked of its reconcile. */
+const request = z.object({
   key: z.string().min(1),
-  /** When the watcher saw the event, in epoch milliseconds. */
-  at: z.number().optional(),
   /** Targets to read live, whatever the inventory says. */
   check: z.array(z.string()).optional(),
   /** Related objects, by name or uid, such as one to try before listing. They may be stale or lost. */
@@ -34,12 +31,26 @@ const body = z.object({
   editOnly: z.boolean().optional(),
   /** Events may have been missed: look for work that nobody has queued. */
   resync: z.boolean().optional(),
+});
+
+const rest = z.object({
+  controller: z.string(),
+  keys: z.array(z.union([z.string(), request])),
+  replay: z.boolean().optional(),
+});
+
+const body = z.object({
+  v: z.literal(MESSAGE_FORMAT, `only format ${MESSAGE_FORMAT} is known; upgrade kubeferry, then replay the message`),
+  controller: z.string().min(1),
+  ...request.shape,
+  /** When the watcher saw the event, in epoch milliseconds. */
+  at: z.number().optional(),
   /** If the key stalls, send its dead letter again, even if the stall was already recorded. */
   replay: z.boolean().optional(),
   /** Set on a dead letter: the reasons why the key stalled, and the targets on which it did. */
   stalled: z.object({ reasons: z.array(z.string()), targets: z.array(z.string()) }).optional(),
   /** For the controller "fan-out": keys that are yet to be queued. */
-  rest: z.object({ controller: z.string(), keys: z.array(z.string()), replay: z.boolean().optional() }).optional(),
+  rest: rest.optional(),
   /** On a timer: when it is due, in epoch seconds. */
   due: z.number().optional(),
 });
@@ -47,6 +58,7 @@ const body = z.object({
 /** Names what to reconcile and never carries state, so a late, repeated or replayed message is harmless. */
 export type Message = Readonly<Omit<z.infer<typeof body>, 'v'>>;
 export type DriftEvent = z.infer<typeof driftEvent>;
+export type Rest = z.infer<typeof rest>;
 
 export function encodeMessage(message: Message): string {
   // SQS refuses these two, which are the only such characters that JSON leaves unescaped.

@@ -80,6 +80,13 @@ export function targetMessage(name: string): Message {
   return { controller: 'target', key: name };
 }
 
+/** Keys that are parked on more Targets than this are woken together, by `WAKE_PARKED`. */
+export const FEW_TARGETS = 4;
+export const WAKE_PARKED: Message = { controller: 'parked', key: 'all' };
+
+/** The reason why a key is parked on a Target whose own key is already polling it. */
+export const TARGET_NOT_READY = 'TargetNotReady';
+
 export const targetChoiceFields = {
   selector: labelSelector.optional().describe('Targets with these labels.'),
   names: z.array(dnsName).min(1).max(2000).optional().describe('Targets by name. A missing one is waited for.'),

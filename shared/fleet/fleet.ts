@@ -2,7 +2,7 @@ import { conditionOf, isReady } from '../api/conditions.ts';
 import { SYSTEM_NAMESPACE } from '../api/names.ts';
 import { describeRef, type ObjectRef, SECRET } from '../api/object.ts';
 import { type Problem, ProblemError } from '../api/outcome.ts';
-import type { EksAddress, Target } from '../api/target.ts';
+import { type EksAddress, TARGET_NOT_READY, type Target } from '../api/target.ts';
 import { Cluster } from '../kube/cluster.ts';
 import type { Endpoint } from '../kube/endpoint.ts';
 import { KubeError } from '../kube/errors.ts';
@@ -44,7 +44,7 @@ export function notReady(target: Target): Problem {
   }
   const ready = conditionOf(target);
   const message = `Target ${name} is not ready${ready?.status === 'False' ? `: ${ready.message}` : ' yet'}`;
-  return { kind: 'parked', target: name, reason: 'TargetNotReady', message, wokenByTarget: true };
+  return { kind: 'parked', target: name, reason: TARGET_NOT_READY, message, wokenByTarget: true };
 }
 
 /** The API clients for the Targets, which are kept between reconciles. */

@@ -1,6 +1,6 @@
 import type { Message } from '../api/message.ts';
 import type { Outcome, Problem } from '../api/outcome.ts';
-import { targetMessage } from '../api/target.ts';
+import { FEW_TARGETS, TARGET_NOT_READY, targetMessage, WAKE_PARKED } from '../api/target.ts';
 import type { Queue } from './queue.ts';
 
 export const FIRST_WAIT_SECONDS = 10;
@@ -26,6 +26,21 @@ function askedBy({ resync, check = [], seen = [], hints }: Message): Partial<Mes
   return { resync, check: targets.size > 0 ? [...targets] : undefined, hints };
 }
 
+/**
+ * A probe finds out that a Target is down, and wakes a key that was parked just as it came back. Targets that are known
+ * not to be ready need only the second, so a key that is parked on many of them sets one timer.
+ */
+function timersForParked(parked: readonly Problem[], now: number): Effect[] {
+  const isKnown = ({ reason }: Problem): boolean => reason === TARGET_NOT_READY;
+  const onMany = new Set(parked.filter(isKnown).map(({ target }) => target)).size > FEW_TARGETS;
+  const byTimer = Map.groupBy(parked, (problem) => (onMany && isKnown(problem) ? WAKE_PARKED : problem.target));
+  return [...byTimer].flatMap(([timer, problems]): Effect[] => {
+    const seconds = Math.min(...problems.map((problem) => backOffSeconds(problem, 1, LONGEST_PARK_SECONDS, now)));
+    const message = typeof timer === 'string' ? targetMessage(timer) : timer;
+    return message ? [{ action: 'later', message, seconds }] : [];
+  });
+}
+
 /** Decides, with no I/O, what an outcome asks of the queues, apart from redelivery. */
 export function effectsOf(message: Message, outcome: Outcome, options: Options, now: number): Effect[] {
   const { controller, key } = message;
@@ -47,10 +62,7 @@ export function effectsOf(message: Message, outcome: Outcome, options: Options, 
   else if (exact < backOff) effects.push({ action: 'at', message: again, seconds: now / 1000 + exact });
   else if (Number.isFinite(backOff)) effects.push({ action: 'later', message: again, seconds: backOff });
 
-  for (const [target, problems] of Map.groupBy(parked, (problem) => problem.target)) {
-    const seconds = Math.min(...problems.map((problem) => backOffSeconds(problem, 1, LONGEST_PARK_SECONDS, now)));
-    if (target) effects.push({ action: 'later', message: targetMessage(target), seconds });
-  }
+  effects.push(...timersForParked(parked, now));
 
   // A redelivery may follow a crash between recording a stall and sending its dead letter.
   const repeat = message.replay || (options.redelivered && error.length === 0);

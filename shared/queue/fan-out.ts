@@ -1,23 +1,78 @@
-import type { Message } from '../api/message.ts';
+import { type Message, mergeMessages, messageId, type Rest } from '../api/message.ts';
+import { batched } from '../support/async.ts';
 import { shortHash } from '../support/hash.ts';
-import type { Queue } from './queue.ts';
 
 export const FAN_OUT_CONTROLLER = 'fan-out';
 
-/** Ten such messages fit into one batch of SQS. */
+/** Several such messages fit into one batch of SQS. */
 const MAX_REST_BYTES = 100_000;
 
+/** The least page of work that has waited its turn, as a share of what the handlers take at once. So it cannot starve. */
+const LEAST_SHARE = 1 / 3;
+
+type WorkQueue = Readonly<{
+  keysAtOnce: number;
+  send(messages: readonly Message[]): Promise<void>;
+  depth(queue: 'work'): Promise<{ available: number }>;
+}>;
+
+type Job = Readonly<{ messages: readonly Message[]; hasWaited: boolean }>;
+
 /**
- * Queues many keys of one controller, a page at a time, so that an urgent key never waits behind them all. The rest travel
- * in one message behind the page. It is received when the page has been, and then queues the next.
+ * SQS has no priorities, so bulk work is queued only as far as there is room, and an urgent key never waits behind it all.
+ * The rest travels in one message behind that page. It is received when the page has been, and then queues the next.
  */
-export async function fanOut(queue: Queue, { controller, keys, replay }: NonNullable<Message['rest']>): Promise<void> {
-  await queue.send(keys.slice(0, queue.keysAtOnce).map((key) => ({ controller, key, replay })));
-  let bytes = 0;
-  const parts = Map.groupBy(keys.slice(queue.keysAtOnce), (key) => {
-    bytes += Buffer.byteLength(key) + 3;
-    return Math.floor(bytes / MAX_REST_BYTES);
+export class FanOut {
+  readonly #queue: WorkQueue;
+  /** One page at a time, or every policy that a new cluster concerns would count on the same room. */
+  readonly #add = batched((jobs: Job[]) => this.#sendPage(jobs));
+
+  constructor(queue: WorkQueue) {
+    this.#queue = queue;
+  }
+
+  start(messages: readonly Message[]): Promise<void> {
+    // A message that carried one key would take the same place on the queue.
+    return messages.length > 1 ? this.#add({ messages, hasWaited: false }) : this.#queue.send(messages);
+  }
+
+  resume(rest: Rest): Promise<void> {
+    return this.#add({ messages: messagesIn(rest), hasWaited: true });
+  }
+
+  async #sendPage(jobs: readonly Job[]): Promise<void> {
+    const { keysAtOnce } = this.#queue;
+    const shortestFirst = jobs.map(({ messages }) => messages).sort((a, b) => a.length - b.length);
+    const byKey = Map.groupBy(shortestFirst.flat(), messageId);
+    const messages = [...byKey.values()].map((same) => same.reduce(mergeMessages));
+    const least = jobs.some(({ hasWaited }) => hasWaited) ? Math.ceil(keysAtOnce * LEAST_SHARE) : 0;
+    const room = Math.max(keysAtOnce - (await this.#queue.depth('work')).available, least);
+    await this.#queue.send(messages.slice(0, room));
+    await this.#queue.send(restsOf(messages.slice(room)).map(carrierOf));
+  }
+}
+
+function carrierOf(rest: Rest): Message {
+  return { controller: FAN_OUT_CONTROLLER, key: shortHash(rest), rest };
+}
+
+function messagesIn({ controller, keys, replay }: Rest): Message[] {
+  return keys.map((item) => ({ controller, replay, ...(typeof item === 'string' ? { key: item } : item) }));
+}
+
+function restsOf(messages: readonly Message[]): Rest[] {
+  const alike = Map.groupBy(messages, ({ controller, replay }) => `${controller} ${replay}`);
+  return [...alike.values()].flatMap((group) => {
+    const { controller, replay } = group[0] as Message;
+    let bytes = 0;
+    const parts = Map.groupBy(group.map(itemOf), (item) => {
+      bytes += Buffer.byteLength(JSON.stringify(item)) + 1;
+      return Math.floor(bytes / MAX_REST_BYTES);
+    });
+    return [...parts.values()].map((keys) => ({ controller, keys, replay }));
   });
-  const rests = [...parts.values()].map((later) => ({ controller, keys: later, replay }));
-  await queue.send(rests.map((rest) => ({ controller: FAN_OUT_CONTROLLER, key: shortHash(rest), rest })));
+}
+
+function itemOf({ controller: _controller, replay: _replay, at: _at, key, ...asked }: Message): Rest['keys'][number] {
+  return Object.values(asked).some((value) => value !== undefined) ? { key, ...asked } : key;
 }

@@ -10,6 +10,7 @@ import {
 import pLimit from 'p-limit';
 import { encodeMessage, type Message, messageId } from '../api/message.ts';
 import { shortHash } from '../support/hash.ts';
+import { FanOut } from './fan-out.ts';
 import { DEFAULT_MAX_CONCURRENCY } from './limits.ts';
 
 export type QueueUrls = Readonly<{ work: string; wait: string; dead: string }>;
@@ -55,6 +56,8 @@ export class Queue {
   readonly urls: QueueUrls;
   /** How many keys the handlers of the work queue take at once. Bulk work is paced by it. */
   readonly keysAtOnce: number;
+  /** For keys that come in numbers, and may wait for urgent ones. */
+  readonly bulk = new FanOut(this);
   /** The timers that this process has set, so that a timer which many reconciles ask for is sent once. */
   readonly #timers = new Map<string, { due: number; sent: Promise<void> }>();
 

@@ -1,7 +1,7 @@
 import type { Message } from '../api/message.ts';
 import type { Outcome } from '../api/outcome.ts';
 import type { Definition } from '../api/schema.ts';
-import { FAN_OUT_CONTROLLER, fanOut } from '../queue/fan-out.ts';
+import { FAN_OUT_CONTROLLER } from '../queue/fan-out.ts';
 import type { WatchSource } from '../watch/watch.ts';
 import type { Context } from './context.ts';
 
@@ -20,7 +20,7 @@ export type Controller = WatchSource &
 export type Registry = (name: string) => Promise<Reconcile | undefined>;
 
 async function queueRest({ rest }: Message, { queue }: Context): Promise<Outcome> {
-  if (rest) await fanOut(queue, rest);
+  if (rest) await queue.bulk.resume(rest);
   return [];
 }
 

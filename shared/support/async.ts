@@ -38,6 +38,16 @@ export function coalesced<T>(read: () => Promise<T>): () => Promise<T> {
   };
 }
 
+/** The same for callers that each bring an item. A run gets the items of all who have called since the one before began. */
+export function batched<Item, T>(run: (items: Item[]) => Promise<T>): (item: Item) => Promise<T> {
+  const items: Item[] = [];
+  const next = coalesced(() => run(items.splice(0)));
+  return (item) => {
+    items.push(item);
+    return next();
+  };
+}
+
 /** Keeps a successful result for a while. Concurrent callers share one load. */
 export function cached<T extends NonNullable<unknown>>(milliseconds: number, load: () => Promise<T>): () => Promise<T> {
   // The wall clock, because it keeps running while Lambda has frozen the process.

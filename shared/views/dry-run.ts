@@ -34,7 +34,7 @@ export class DryRun {
         },
       },
       // The caller goes through every key itself.
-      queue: { send: async () => {} } as unknown as Queue,
+      queue: { send: async () => {}, bulk: { start: async () => {} } } as unknown as Queue,
       once: <T>(name: string, read: () => Promise<T>) => getOrInsert(reads, name, read) as Promise<T>,
       freshMetadata: (ref) => this.hub.get(ref),
     };

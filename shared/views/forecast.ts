@@ -8,6 +8,7 @@ import type { Result } from '../delivery/copies/execute.ts';
 import { HANDING_OVER } from '../delivery/copies/hand-over.ts';
 import { stageOf } from '../delivery/copies/plan.ts';
 import { entryId, readDeliveries } from '../delivery/inventory/deliveries.ts';
+import { isSharedKey } from '../delivery/inventory/shared-delivery.ts';
 import { removalOf } from '../delivery/inventory/summary.ts';
 import { decideRemovals } from '../delivery/policy/brake.ts';
 import {
@@ -204,7 +205,9 @@ export async function forecast(
   const targets = await context.targets();
   const scope = scopeOf(policy, targets.values());
   const stored = await Array.fromAsync(readDeliveries(context.hub, policyId(policy)));
-  const deliveries = new Map(stored.map((delivery) => [delivery.spec.key, delivery]));
+  const deliveries = new Map(
+    stored.flatMap((delivery) => (isSharedKey(delivery.spec.key) ? [] : [[delivery.spec.key, delivery]])),
+  );
   const { keys, problems, lacking } = await kind.desiredKeys(scope, context);
   const shared = {
     kind,

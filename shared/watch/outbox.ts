@@ -8,7 +8,7 @@ import { Pacer } from './pacer.ts';
 import type { Emission, Handled } from './watch.ts';
 
 /** `serial` is that of the earliest event merged in. It tells the checkpoint what SQS has not yet accepted. */
-type Entry = { message: Message; serial: number };
+type Entry = { message: Message; serial: number; bulk?: boolean };
 type Delayed = Entry & { dueAt: number; latestAt: number };
 
 /** Past this, streams stop reading. Their events then wait on the API server, not in our memory. */
@@ -54,7 +54,7 @@ export class Outbox {
     this.#recordedCopies.set(id, handled.copies);
   }
 
-  add({ debounce, pace, ...message }: Emission): void {
+  add({ debounce, pace, bulk, ...message }: Emission): void {
     // Keys derive from what clusters send. One that SQS refuses would be retried for ever and block all the others.
     if ([message.key, ...(message.hints ?? [])].some(({ length }) => length > MAX_KEY_LENGTH)) {
       this.#log.warn('a key is too long to be one, and is dropped', { controller: message.controller });
@@ -63,7 +63,8 @@ export class Outbox {
     const id = messageId(message);
     const now = Date.now();
     const delayed = this.#delayed.get(id);
-    const entry = merged(delayed ?? this.#ready.get(id), { message: { at: now, ...message }, serial: ++this.#serial });
+    const added = { message: { at: now, ...message }, serial: ++this.#serial, bulk };
+    const entry = merged(delayed ?? this.#ready.get(id), added);
     // A full outbox would stop every watch, so the excess of a very large burst waits on the queue instead.
     const mayWait = pace !== undefined && !this.#ready.has(id) && this.size < MAX_PENDING_KEYS / 2;
     const mustWait = mayWait && !this.#pacer.admits(pace, id, now);
@@ -130,11 +131,14 @@ export class Outbox {
     // Yielding once lets the other events from the same network read join the batch.
     await new Promise(setImmediate);
     for (let failures = 0; this.#ready.size > 0 && !this.#signal.aborted; ) {
-      const batch = [...this.#ready.entries().take(SEND_AT_ONCE)];
+      const { urgent = [], bulk = [] } = Object.groupBy(this.#ready, ([, entry]) => (entry.bulk ? 'bulk' : 'urgent'));
+      const first = urgent.slice(0, SEND_AT_ONCE);
+      const batch = [...first, ...bulk];
       for (const [id] of batch) this.#ready.delete(id);
       this.#sending = batch.map(([, entry]) => entry);
       try {
-        await this.#queue.send(this.#sending.map(({ message }) => message));
+        await this.#queue.send(first.map(([, entry]) => entry.message));
+        await this.#queue.bulk.start(bulk.map(([, entry]) => entry.message));
         this.#sending = [];
         failures = 0;
       } catch (error) {
@@ -150,5 +154,6 @@ export class Outbox {
 
 function merged(older: Entry | undefined, newer: Entry | undefined): Entry {
   if (!older || !newer) return (older ?? newer) as Entry;
-  return { message: mergeMessages(older.message, newer.message), serial: Math.min(older.serial, newer.serial) };
+  const message = mergeMessages(older.message, newer.message);
+  return { message, serial: Math.min(older.serial, newer.serial), bulk: older.bulk && newer.bulk };
 }

@@ -111,7 +111,7 @@ export class Subscription implements StreamHandler {
   }
 
   event(object: KubeObject, type: 'ADDED' | 'MODIFIED' | 'DELETED'): void {
-    const listing = this.stream.resourceVersion === undefined;
+    const listing = this.#isListing();
     for (const [index, watch] of this.#watches.entries()) {
       if (listing && watch.skipListed) continue;
       const handled = !listing && watch.handled?.(object);
@@ -133,6 +133,10 @@ export class Subscription implements StreamHandler {
     this.#options.outbox.add({ ...targetMessage(target.metadata.name), debounce: { quietMs: 100, maxMs: 500 } });
   }
 
+  #isListing(): boolean {
+    return this.stream.resourceVersion === undefined;
+  }
+
   #hasChanged(watch: Watch, id: string, object: KubeObject, type: string): boolean {
     if (this.#fingerprints.size >= MAX_FINGERPRINTS) this.#fingerprints.clear();
     const fingerprint = type === 'DELETED' ? undefined : watch.fingerprint?.(object);
@@ -145,7 +149,13 @@ export class Subscription implements StreamHandler {
   /** An object that one controller cannot map must not stop the stream that others share. */
   #emit(map: () => readonly Emission[]): void {
     try {
-      for (const emission of map()) this.#options.outbox.add(this.#replay ? { ...emission, replay: true } : emission);
+      const listing = this.#isListing();
+      for (const emission of map())
+        this.#options.outbox.add({
+          ...emission,
+          ...(listing && { bulk: true }),
+          ...(this.#replay && { replay: true }),
+        });
     } catch (error) {
       this.#options.log.error('could not map an event', { kind: this.#watches[0].query.kind, error: messageOf(error) });
     }

@@ -13,6 +13,8 @@ export type Emission = Message &
     debounce?: Debounce;
     /** The keys with one such name take turns with all others in a burst. See `Pacer`. */
     pace?: string;
+    /** It comes with many others, and may wait until the queue has room. */
+    bulk?: boolean;
   }>;
 
 /** `copies` is the `versionsDigest` of the copies as the handler has recorded them. */

@@ -1,11 +1,10 @@
 import { DeleteMessageCommand, GetQueueAttributesCommand, ReceiveMessageCommand } from '@aws-sdk/client-sqs';
-import { afterAll, beforeAll, beforeEach, expect, test } from 'vitest';
+import { afterAll, beforeAll, beforeEach, describe, expect, test } from 'vitest';
 import { ensureQueues } from '../../infra/local/queues.ts';
 import { sqsClient } from '../../infra/local/sqs-client.ts';
 import { startSqsServer } from '../../infra/local/sqs-server.ts';
 import { decodeMessage, encodeMessage, versionsDigest } from '../../shared/api/message.ts';
 import { consumeBatch } from '../../shared/queue/consumer.ts';
-import { fanOut } from '../../shared/queue/fan-out.ts';
 import { Queue } from '../../shared/queue/queue.ts';
 import { createTimer } from '../../shared/queue/timer.ts';
 import { noMetrics } from '../../shared/support/telemetry.ts';
@@ -155,9 +154,9 @@ test.each([
 ])('bulk work is paced to what $concurrency handlers take', async ({ concurrency, page, window }) => {
   const paced = new Queue(queue.client, queue.urls, concurrency);
   const keys = Array.from({ length: 400 }, (_, index) => `key-${index}`);
-  await fanOut(paced, { controller: 'test', keys });
-  const { own, rest } = Object.groupBy(await drain('work'), (message) => (message.rest ? 'rest' : 'own'));
-  expect([own.length, rest.flatMap((message) => message.rest.keys)]).toEqual([page, keys.slice(page)]);
+  await paced.bulk.start(keys.map((key) => keyed(key)));
+  const { own, rests } = await round();
+  expect([own.length, rests.flatMap((rest) => rest.keys)]).toEqual([page, keys.slice(page)]);
 
   const stopping = new AbortController();
   const outbox = new Outbox(paced, log, stopping.signal);
@@ -165,6 +164,80 @@ test.each([
   await eventually(() => expect(outbox.size).toBe(keys.length - window));
   stopping.abort();
   expect(await drain('work')).toHaveLength(window);
+});
+
+const numbered = (prefix, length, more) => Array.from({ length }, (_, index) => keyed(`${prefix}-${index}`, more));
+const keysOf = (messages) => messages.map(({ key }) => key);
+
+/** Empties the work queue, and tells the keys on it from the messages that carry more. */
+async function round() {
+  const { own = [], carriers = [] } = Object.groupBy(await drain('work'), ({ rest }) => (rest ? 'carriers' : 'own'));
+  return { own, rests: carriers.map(({ rest }) => rest) };
+}
+
+async function allRounds() {
+  const { own, rests } = await round();
+  await Promise.all(rests.map((rest) => queue.bulk.resume(rest)));
+  return rests.length > 0 ? [own, ...(await allRounds())] : [own];
+}
+
+describe('bulk work', () => {
+  beforeEach(() => {
+    queue = new Queue(queue.client, queue.urls, 3);
+  });
+
+  test('of many small policies shares the room on the queue, and none of it is lost', async () => {
+    const jobs = Array.from({ length: 20 }, (_, index) => numbered(`policy-${index}`, 8));
+    for (const job of jobs) await queue.bulk.start(job);
+    const rounds = await allRounds();
+    expect(rounds.map(({ length }) => length)).toEqual([30, 30, 30, 30, 30, 10]);
+    expect(keysOf(rounds.flat()).sort()).toEqual(keysOf(jobs.flat()).sort());
+  });
+
+  test('that has waited gets a page on a full queue too, and the shortest goes first', async () => {
+    await queue.send(numbered('urgent', 30));
+    await queue.bulk.start(numbered('large', 50));
+    await queue.bulk.start(numbered('small', 4));
+    const { own, rests } = await round();
+    expect(own).toHaveLength(30);
+
+    await queue.send(numbered('urgent', 30));
+    await Promise.all(rests.map((rest) => queue.bulk.resume(rest)));
+    const next = await round();
+    expect(keysOf(next.own.slice(30))).toEqual(keysOf([...numbered('small', 4), ...numbered('large', 6)]));
+    expect(next.rests.map(({ keys }) => keys.length)).toEqual([44]);
+  });
+
+  test('keeps what each message asks for, and merges those for one key', async () => {
+    const waiting = [
+      keyed('plain'),
+      keyed('listed', { resync: true, hints: ['uid'] }),
+      keyed('replayed', { replay: true, check: ['east'] }),
+      keyed('plain', { controller: 'other' }),
+    ];
+    await queue.bulk.start([...numbered('first', 30), ...waiting, keyed('listed')]);
+    const [, second] = await allRounds();
+    expect(new Set(second)).toEqual(new Set(waiting));
+  });
+
+  test('is split into messages that SQS takes', async () => {
+    const long = numbered('k'.repeat(500), 3000);
+    await queue.bulk.start(long);
+    const { own, rests } = await round();
+    expect([...keysOf(own), ...rests.flatMap(({ keys }) => keys)]).toEqual(keysOf(long));
+    expect(Math.max(...rests.map((rest) => JSON.stringify(rest).length))).toBeLessThan(101_000);
+  });
+
+  test('from the watcher goes behind its other keys, unless an event has made it urgent', async () => {
+    const outbox = new Outbox(queue, log, new AbortController().signal);
+    for (const emission of numbered('listed', 200, { bulk: true })) outbox.add(emission);
+    outbox.add(keyed('listed-150'));
+    outbox.add(keyed('edited'));
+    await outbox.flush();
+    const rounds = await allRounds();
+    expect(keysOf(rounds[0])).toEqual(['listed-150', 'edited', ...keysOf(numbered('listed', 28))]);
+    expect(rounds.flat()).toHaveLength(201);
+  });
 });
 
 const east = { target: 'east', uid: 'a', resourceVersion: '10' };

@@ -4,3 +4,4 @@ import './sync-outages/late-handlers.ts';
 import './sync-outages/targets.ts';
 import './sync-outages/messages.ts';
 import './sync-outages/cached-reads.ts';
+import './sync-outages/shared-delivery.ts';

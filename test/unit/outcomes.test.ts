@@ -126,6 +126,13 @@ describe('an outcome', () => {
     expect(effects(outcome)).toEqual(expected);
   });
 
+  test('that is parked on many Targets which are not ready sets one timer for them, and still probes the others', () => {
+    const unready = (count) =>
+      Array.from({ length: count }, (_, index) => ({ ...parked, reason: 'TargetNotReady', target: `new-${index}` }));
+    expect(effects([...unready(400), parked])).toEqual([later(1, { controller: 'parked', key: 'all' }), probe(1)]);
+    expect(effects(unready(4)).map(({ message }) => message.controller)).toEqual(Array(4).fill('target'));
+  });
+
   test('that is unfinished repeats what its message asked for, with drift events as checks', () => {
     const asked = { resync: true, check: ['east'], seen: [{ target: 'west', uid: 'uid' }] };
     expect(effects([{ ...wait, unfinished: true }], asked)[0].message).toEqual({

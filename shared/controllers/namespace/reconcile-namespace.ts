@@ -40,7 +40,7 @@ export async function reconcileGroup({ key }: Message, context: Context): Promis
   if (!scope) return [];
   const namespaces = await listNamespaces(scope.cluster, owner ? `${label}=${owner}` : undefined);
   const concerned = namespaces.filter((namespace) => concerns(policy.spec, namespace, scope.claimant));
-  await context.queue.send(concerned.map(({ name }) => namespaceMessage(policyName, clusterName, name)));
+  await context.queue.bulk.start(concerned.map(({ name }) => namespaceMessage(policyName, clusterName, name)));
   return [];
 }
 

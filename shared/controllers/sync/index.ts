@@ -34,7 +34,7 @@ async function queueSourcesFor(message: Message, context: Context): Promise<Outc
   if (!sync) return [];
   const { keys, problems } = await syncKind.desiredKeys(scopeOf(sync, (await context.targets()).values()), context);
   const own = [...keys.keys()].filter((key) => parseSourceKey(key).target === target);
-  await context.queue.send(own.map((key) => ({ controller: SOURCE_CONTROLLER, key })));
+  await context.queue.bulk.start(own.map((key) => ({ controller: SOURCE_CONTROLLER, key })));
   // The Sync's own reconcile reports the rest.
   return problems.filter(({ kind, reason }) => kind === 'error' || reason === 'Throttled');
 }

@@ -1,7 +1,7 @@
 import { isReady } from '../../api/conditions.ts';
 import { SECRET } from '../../api/object.ts';
-import { TARGET, targetMessage } from '../../api/target.ts';
-import { wakeParked } from '../../delivery/inventory/parked.ts';
+import { TARGET, targetMessage, WAKE_PARKED } from '../../api/target.ts';
+import { wakeAllParked, wakeParked } from '../../delivery/inventory/parked.ts';
 import { credentialsRef } from '../../fleet/fleet.ts';
 import { specHashOf } from '../../kube/version.ts';
 import { shortHash } from '../../support/hash.ts';
@@ -63,6 +63,7 @@ export const targetController = defineController({
     await wakeParked(name, context);
     return [];
   },
+  reconcilers: { [WAKE_PARKED.controller]: wakeAllParked },
   watches: (configuration) => [targetWatch, ...duplicateWatches(configuration), ...credentialWatches(configuration)],
   everyMinute: (configuration) =>
     configuration.all(TARGET).flatMap((target) => (isReady(target) ? [] : [targetMessage(target.metadata.name)])),

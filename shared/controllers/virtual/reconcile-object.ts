@@ -32,7 +32,7 @@ export async function reconcileObject(message: Message, context: Context): Promi
   const scope = await connect(plan, virtual, host, context);
   const syncer = buildSyncers(plan).find((candidate) => candidate.name === syncerName);
   if (!syncer) return [];
-  if (!name) return context.queue.send(await listKeys(syncer, scope)).then(() => []);
+  if (!name) return context.queue.bulk.start(await listKeys(syncer, scope)).then(() => []);
   const key = { namespace: namespace || undefined, name };
   const outcome = await reconcileKey(syncer, scope, key, message);
   await recordTrouble(syncer, scope, key, outcome);

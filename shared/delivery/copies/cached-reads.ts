@@ -45,14 +45,17 @@ export function isContentChange({ desired, delivery, plan }: KeyState): boolean 
   return !delivery || (summary?.basis === basisOf(plan, desired) && summary.version !== desired.version);
 }
 
-/** A copy that is missing may have been removed since the cached Delivery, and must not be made again unrecorded. */
+/**
+ * A copy that is missing may have been removed since the cached Delivery, and must not be made again unrecorded. One that
+ * exists must not be adopted anew because the cache did not show its Delivery.
+ */
 export function confirmingEntries({ desired, delivery, message }: KeyState, { hub }: Context): DesiredState {
-  if (!delivery) return desired;
   const idsOf = (given: Delivery | undefined) =>
     new Set(given?.spec.places.map((entry) => entryId(entry.target, entry)));
-  const stillRecorded = coalesced(async () =>
-    idsOf(delivery).isSubsetOf(idsOf(await readDelivery(hub, message.controller, message.key))),
-  );
+  const stillRecorded = coalesced(async () => {
+    const current = await readDelivery(hub, message.controller, message.key);
+    return delivery ? idsOf(delivery).isSubsetOf(idsOf(current)) : !current?.spec.places.some(({ uid }) => uid);
+  });
   return {
     ...desired,
     stillCurrent: async () => (await Promise.all([desired.stillCurrent?.() ?? true, stillRecorded()])).every(Boolean),

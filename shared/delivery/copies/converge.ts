@@ -9,8 +9,16 @@ import { problemOf } from '../../kube/problem.ts';
 import { setFinalizer } from '../../kube/updates.ts';
 import type { Context } from '../../runtime/context.ts';
 import { sameJson } from '../../support/json.ts';
-import { type Delivery, deleteDelivery, entryId, readDelivery, saveDelivery } from '../inventory/deliveries.ts';
+import {
+  type Delivery,
+  deleteDelivery,
+  entryId,
+  readDelivery,
+  saveDelivery,
+  UNDER_WAY,
+} from '../inventory/deliveries.ts';
 import { recordProblem } from '../inventory/entry-state.ts';
+import { isRestored, type Origin, originOf } from '../inventory/restored.ts';
 import { isFinalizerShared, liftSourceFinalizer } from '../inventory/source-finalizer.ts';
 import { basisOf, type DeliveringSpec, type PolicyKind, policyId } from '../policy/kind.ts';
 import { partsHeld, planWithHeldTargets, stillHeld } from '../revisions/held-targets.ts';
@@ -19,6 +27,7 @@ import type { DesiredState } from './desired-state.ts';
 import { executeSteps, type Result } from './execute.ts';
 import { type PlanInput, planSteps, type Step, stageOf } from './plan.ts';
 import { report } from './report.ts';
+import { deleteIfPolicyGone, type WrittenAhead, writeAhead } from './write-ahead.ts';
 
 export type KeyState = Readonly<{
   kind: Pick<PolicyKind<DeliveringSpec>, 'peersOn' | 'withCurrentKeeps'>;
@@ -35,9 +44,6 @@ export type KeyState = Readonly<{
 }>;
 
 const MAX_PROBLEM_RECORDS = 600;
-
-/** This basis matches no spec, so the policy is not Ready and permits nothing until the key's reconcile has ended. */
-const UNDER_WAY = { basis: 'under way' };
 
 async function planInputOf(keyState: KeyState, context: Context): Promise<PlanInput> {
   const { kind, message, desired, delivery, policy, spec, permits } = keyState;
@@ -56,8 +62,6 @@ async function planInputOf(keyState: KeyState, context: Context): Promise<PlanIn
     ...(desired.sourceCreated && { sourceCreated: desired.sourceCreated }),
   };
   const inventory = (await kind.withCurrentKeeps?.(stored, keyState, context)) ?? stored;
-  const restored =
-    inventory.uid !== undefined && inventory.uid !== delivery?.metadata.uid && !policy.metadata.deletionTimestamp;
   const [targets, installation] = await Promise.all([context.targets(), context.installation()]);
   return {
     message,
@@ -65,7 +69,7 @@ async function planInputOf(keyState: KeyState, context: Context): Promise<PlanIn
     inventory,
     spec,
     permits,
-    restored,
+    restored: delivery !== undefined && isRestored(delivery) && !policy.metadata.deletionTimestamp,
     targets,
     installation,
     generation: policy.metadata.generation,
@@ -101,22 +105,13 @@ export async function converge(keyState: KeyState, context: Context): Promise<Ou
   if (inventory.hold && finalizerChanged && !(await isFinalizerShared(inventory, context)))
     await liftSourceFinalizer(context.hub, inventory.hold);
 
-  // Copies and finalizers are recorded before they are written, so that a crash leaves none that is not tracked.
-  let { delivery } = keyState;
-  if (
+  const isUnrecorded =
     finalizerChanged ||
     steps.some((step, index) => step !== planned.steps[index]) ||
-    !sameJson(helmReleases, inventory.helmReleases)
-  ) {
-    const entries = steps.map(({ entry }) => entry);
-    delivery = await saveDelivery(
-      context.hub,
-      delivery,
-      { ...inventory, hold: finalizer, helmReleases, places: entries },
-      UNDER_WAY,
-    );
-    if (!keyState.delivery && (await deleteIfPolicyGone(delivery, policy, context))) return [];
-  }
+    !sameJson(helmReleases, inventory.helmReleases);
+  const intended = { ...inventory, hold: finalizer, helmReleases, places: steps.map(({ entry }) => entry) };
+  const ahead = isUnrecorded ? await writeAhead(keyState, intended, context) : { delivery: keyState.delivery };
+  if (!ahead) return [];
   const refusals = await addSourceFinalizer(desired, context);
 
   const allowed = refusals.length > 0 ? steps.map(({ entry }): Step => ({ action: 'leave', entry })) : steps;
@@ -138,9 +133,10 @@ export async function converge(keyState: KeyState, context: Context): Promise<Ou
     revisions: partsHeld(plan, { places: entries, blockers }),
   };
   try {
-    await record({ ...keyState, delivery }, next, context);
+    await record(keyState, ahead, next, context);
   } catch (error) {
     if (failedWith(error, 'Conflict', 'NotFound')) await mergeAfterConflict(next, results, context);
+    await ahead.shared?.split();
     throw error;
   }
   await context.queue.send(results.flatMap(({ wake }) => wake ?? []));
@@ -167,7 +163,8 @@ function sourceFinalizerOf({ desired, inventory }: PlanInput): Inventory['hold']
 }
 
 async function record(
-  { desired, delivery, policy, plan }: KeyState,
+  { desired, policy, plan }: KeyState,
+  { delivery, shared }: WrittenAhead,
   inventory: Inventory,
   context: Context,
 ): Promise<void> {
@@ -175,16 +172,19 @@ async function record(
   if (delivery && !selected && inventory.places.length === 0 && !inventory.helmReleases) {
     return deleteDelivery(context.hub, await releaseSource(delivery, inventory, context));
   }
-  // Until its source is seen again, a restored Delivery stays marked as such.
-  const uid = selected ? delivery?.metadata.uid : inventory.uid;
   const header = {
     basis: basisOf(plan, selected ? desired : undefined),
     version: desired.version,
     notes: desired.notes,
   };
-  const saved = await saveDelivery(context.hub, delivery, { ...inventory, uid }, header);
+  const save = (over: Delivery | undefined, { uid, createdBefore }: Origin): Promise<Delivery> =>
+    saveDelivery(context.hub, over, { ...inventory, uid, createdBefore }, header);
+  // Until its source is seen again, a restored Delivery stays marked as such.
+  const saved = await save(delivery, shared?.origin ?? (selected && delivery ? originOf(delivery) : inventory));
   context.largeDeliveries.remember(saved);
-  if (!delivery) await deleteIfPolicyGone(saved, policy, context);
+  if (shared && isRestored(saved)) await save(saved, originOf(saved));
+  if (shared) await shared.leave();
+  else if (!delivery) await deleteIfPolicyGone(saved, policy, context);
 }
 
 /** Of the keys that share a finalizer, the last one to remove its copies lifts it. Returns the Delivery as it now is. */
@@ -215,17 +215,6 @@ function recordBlockingProblem(
   const before = inventory.blockers.find((stored) => stored.target === target && stored.reason === problem.reason);
   const [state, recorded] = recordProblem(before, problem, now);
   return [{ target, stage: stageOf(spec, targets.get(target ?? '')), partial: problem.partial, ...state }, recorded];
-}
-
-/**
- * A policy that is being deleted waits only for the Deliveries that it has listed. So the policy is read again after a
- * Delivery is created: either its finalizer sees the Delivery, or this sees its deletionTimestamp.
- */
-async function deleteIfPolicyGone(delivery: Delivery, policy: KubeObject, context: Context): Promise<boolean> {
-  const current = await context.freshMetadata(refOf(policy));
-  if (current && !current.metadata.deletionTimestamp) return false;
-  await deleteDelivery(context.hub, delivery);
-  return true;
 }
 
 /** Another handler has changed the Delivery, and may have dropped the entry of a copy that this one just wrote. */

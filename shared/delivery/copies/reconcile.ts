@@ -9,6 +9,7 @@ import { problemOf } from '../../kube/problem.ts';
 import type { Context } from '../../runtime/context.ts';
 import { isUninstalling } from '../../runtime/resource-reconciler.ts';
 import { type Delivery, readDelivery, summaryOf } from '../inventory/deliveries.ts';
+import { isSharedKey, splitShared } from '../inventory/shared-delivery.ts';
 import { handleMissingPolicy } from '../inventory/without-policy.ts';
 import { removalSpecOf } from '../policy/finalize.ts';
 import {
@@ -33,6 +34,7 @@ export async function reconcileKey<Spec extends DeliveringSpec>(
   context: Context,
 ): Promise<Outcome> {
   if (context.ownWrites.explains(message)) return [];
+  if (isSharedKey(message.key)) return splitShared(message, context);
   const edited = message.editOnly && (await reconcileEdit(kind, message, context));
   if (edited) return edited;
 

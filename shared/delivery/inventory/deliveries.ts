@@ -24,6 +24,9 @@ const COPIES_ANNOTATION = `${GROUP}/copies`;
 /** Messages beyond this many are dropped, so that a fleet-wide fault cannot outgrow etcd's limit. */
 const MAX_MESSAGES = 200;
 
+/** This basis matches no spec, so the policy is not Ready and permits nothing until the key's reconcile has ended. */
+export const UNDER_WAY = { basis: 'under way' };
+
 export const DELIVERIES: Query = { apiVersion: DELIVERY.apiVersion, kind: DELIVERY.kind, namespace: SYSTEM_NAMESPACE };
 
 export function entryId(target: string, ref: ObjectRef): string {
@@ -97,6 +100,13 @@ async function summariesIn(hub: Cluster, query: Query): Promise<Summary[]> {
 
 export function readSummaries(hub: Cluster, policy?: string): Promise<Summary[]> {
   return summariesIn(hub, ofPolicy(policy));
+}
+
+/** For several policies at once, and perhaps for others of the same names. */
+export function readSummariesOf(hub: Cluster, policies: readonly string[]): Promise<Summary[]> {
+  const labels = policies.map(policyLabels);
+  const anyOf = (label: string): string => `${label} in (${[...new Set(labels.map((own) => own[label]))]})`;
+  return summariesIn(hub, { ...DELIVERIES, labelSelector: [POLICY_KIND_LABEL, POLICY_LABEL].map(anyOf).join(',') });
 }
 
 /** The controller that handles a policy's keys. Undefined if the policy has no Delivery. */

@@ -17,6 +17,8 @@ export const summarySchema = z.object({
   policy: z.string(),
   controller: z.string(),
   key: z.string(),
+  /** Only for a shared Delivery: the keys whose copies it lists. */
+  sharedBy: z.array(z.string()).optional(),
   /** A hash of what decided the entries. See `basisOf`. */
   basis: z.string(),
   version: z.string().optional(),
@@ -95,20 +97,25 @@ export function blockedBy(problems: readonly Pick<ProblemRecord, 'target' | 'rea
   return (target) => targets.has(undefined) || targets.has(target);
 }
 
-/** The recorded problems and the entries. Entries on a blocked target are left out, since they may be out of date. */
+/**
+ * The recorded problems and the entries. Entries on a blocked target are left out, since they may be out of date. So are
+ * those of a shared Delivery, which their keys may have recorded too.
+ */
 export function rowsOf({ places: entries, blockers }: Inventory): Row[] {
   const isBlocked = blockedBy(blockers.filter(({ partial }) => !partial));
-  return [...blockers, ...entries.filter(({ target }) => !isBlocked(target))];
+  return [...blockers, ...entries.filter(({ target, key }) => !key && !isBlocked(target))];
 }
 
 export function summarise(inventory: Inventory, header: SummaryHeader): Summary {
   const { policy, controller, key, places: entries } = inventory;
   const rows = rowsOf(inventory);
   const count = (...states: Row['state'][]): number => rows.filter(({ state }) => states.includes(state)).length;
+  const sharedBy = new Set(entries.flatMap((entry) => entry.key ?? []));
   return {
     policy,
     controller,
     key,
+    sharedBy: sharedBy.size > 0 ? [...sharedBy] : undefined,
     ...header,
     synced: count('synced'),
     waiting: count('pending', 'waiting', 'parked'),

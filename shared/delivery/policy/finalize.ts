@@ -7,6 +7,7 @@ import type { ReconcileResult } from '../../runtime/resource-status.ts';
 import { valueAt } from '../../support/json.ts';
 import { countOf } from '../../support/text.ts';
 import { readSummaries } from '../inventory/deliveries.ts';
+import { keysOf, splitLater } from '../inventory/shared-delivery.ts';
 import { copiesIn, type Summary } from '../inventory/summary.ts';
 import { deleteRevisions } from '../revisions/store.ts';
 import { decideRemovals, describeHeldRemoval } from './brake.ts';
@@ -37,8 +38,13 @@ export async function finalize(
     if (mayHaveRevisions(object)) await deleteRevisions(context.hub, object);
     return {};
   }
+  await splitLater(summaries, context);
   const queue = (some: readonly Summary[]): Promise<void> =>
-    context.queue.send(some.map(({ controller, key }) => ({ controller, key, replay: message.replay })));
+    context.queue.send(
+      some.flatMap((summary) =>
+        keysOf(summary).map((key) => ({ controller: summary.controller, key, replay: message.replay })),
+      ),
+    );
   const { observedPlan, observedGeneration } = object.status ?? {};
   const changed = observedPlan !== TERMINATING_PLAN || observedGeneration !== object.metadata.generation;
   if (message.resync || message.replay || changed) await queue(summaries);

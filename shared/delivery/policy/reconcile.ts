@@ -2,11 +2,12 @@ import type { Message } from '../../api/message.ts';
 import { type Problem, waiting } from '../../api/outcome.ts';
 import type { Policy, PolicyStatus } from '../../api/policy.ts';
 import { ignoring } from '../../kube/errors.ts';
-import { fanOut } from '../../queue/fan-out.ts';
 import type { Context } from '../../runtime/context.ts';
 import type { LifeCycle, ReconcileRequest, Stored } from '../../runtime/resource-reconciler.ts';
 import type { ReconcileResult } from '../../runtime/resource-status.ts';
-import { readDeliveries, readSummaries } from '../inventory/deliveries.ts';
+import { batched } from '../../support/async.ts';
+import { readDeliveries, readSummaries, readSummariesOf } from '../inventory/deliveries.ts';
+import { keysOf, splitLater } from '../inventory/shared-delivery.ts';
 import { liftSourceFinalizer } from '../inventory/source-finalizer.ts';
 import type { Summary } from '../inventory/summary.ts';
 import { beginRevisions } from '../revisions/reconcile.ts';
@@ -36,6 +37,13 @@ export function policyLifeCycle<Spec extends DeliveringSpec>(kind: PolicyKind<Sp
     reconcile: (request) => reconcilePolicy(kind, request),
     finalize,
     uninstall,
+    // A handler may have crashed just after it made a shared Delivery, in the moment that the policy went.
+    async absent(name, context) {
+      const id = policyId({ kind: kind.definition.kind, metadata: { name } });
+      const left = await readSummaries(context.hub, id).catch(ignoring('KindNotServed'));
+      await splitLater(left ?? [], context);
+      return [];
+    },
     sharedStatusField: kind.sharedStatusField,
   };
 }
@@ -48,11 +56,12 @@ async function reconcilePolicy<Spec extends DeliveringSpec>(
   const plan = planOf(scope, kind);
   const suspended = kind.suspended(policy.spec);
   const queue = async (keys: readonly string[]): Promise<void> => {
-    if (!suspended)
-      await fanOut(context.queue, { controller: kind.keyController, keys: [...new Set(keys)], replay: message.replay });
+    const messages = [...new Set(keys)].map((key) => ({ controller: kind.keyController, key, replay: message.replay }));
+    if (!suspended) await context.queue.bulk.start(messages);
   };
   // The Deliveries are read first, so that a source which changes between the two reads counts as not yet delivered.
-  const summaries = await readSummaries(context.hub, policyId(policy));
+  const summaries = await summariesOf(policyId(policy), context);
+  await splitLater(summaries, context);
   const desiredKeys = await kind.desiredKeys(scope, context);
   const { unplanned, outdated } = keysBehind(plan, desiredKeys, summaries);
   const behind = [...unplanned, ...outdated];
@@ -125,6 +134,12 @@ async function reconcilePolicy<Spec extends DeliveringSpec>(
   };
 }
 
+/** The hub may have to read every Delivery to find one policy's, so the policies of a batch share their lists. */
+async function summariesOf(policy: string, { hub, once }: Context): Promise<Summary[]> {
+  const read = await once('summaries', async () => batched((policies: string[]) => readSummariesOf(hub, policies)));
+  return (await read(policy)).filter((summary) => summary.policy === policy);
+}
+
 /** `unplanned` keys have no Delivery, or one made for another spec or other targets. `outdated` ones lack new content. */
 export function keysBehind(
   plan: string,
@@ -148,7 +163,7 @@ function keysToQueue(
 ): string[] {
   const { changed, desiredKeys, summaries, behind } = state;
   // After a change even keys that look current are queued, since a reconcile from before it may be under way.
-  if (changed || message.replay) return [...desiredKeys.keys.keys(), ...summaries.map(({ key }) => key)];
+  if (changed || message.replay) return [...desiredKeys.keys.keys(), ...summaries.flatMap(keysOf)];
   if (!message.resync) return [];
   const unfinished = summaries.filter(({ waiting, failed, held }) => waiting + failed + held > 0);
   return [...behind, ...unfinished.map(({ key }) => key)];

@@ -16,6 +16,16 @@ export const POLICY_DEBOUNCE: Debounce = { quietMs: 100, maxMs: 1000 };
 /** Nearly every event about a copy reports our own write, and one message can carry those from all targets. */
 const DRIFT_EVENTS: Debounce = { quietMs: 200, maxMs: 1000 };
 
+/** Time for a new Target's probe. Keys that ran before it would all be parked, and then have to run again. */
+const FIRST_PROBE: Debounce = { quietMs: 1000, maxMs: 2000 };
+const STATUS_DEBOUNCE: Debounce = { quietMs: 300, maxMs: 2000 };
+const AUDIT_DEBOUNCE: Debounce = { quietMs: 300, maxMs: 3000 };
+
+/** A policy's reconcile reads every Target and the metadata of its Deliveries. The more there are, the less often it runs. */
+function forSize({ quietMs, maxMs }: Debounce, size: number): Debounce {
+  return { quietMs: Math.min(quietMs + size, 3000), maxMs: Math.min(maxMs + 20 * size, 30_000) };
+}
+
 /** Asks a policy to compare everything again, because events may have been missed before a list. */
 export function resyncOf({ controller }: { controller: string }, name: string): Emission {
   return { controller, key: name, resync: true, debounce: POLICY_DEBOUNCE };
@@ -30,19 +40,29 @@ export function policyWatches<Spec extends DeliveringSpec>(
   const targets = configuration.all(TARGET);
   const scopes = policies.map((policy) => scopeOf(policy, targets));
   return [
-    ...hubWatches(kind, policies),
+    ...hubWatches(kind, policies, targets.length),
     ...scopes.flatMap((scope) => kind.inputWatches(scope, configuration)),
-    ...copyWatches(kind, scopes, configuration.installationId),
+    ...copyWatches(kind, scopes, configuration.installationId, forSize(AUDIT_DEBOUNCE, targets.length)),
   ];
 }
 
-function hubWatches<Spec extends DeliveringSpec>(kind: PolicyKind<Spec>, policies: readonly Policy<Spec>[]): Watch[] {
+function hubWatches<Spec extends DeliveringSpec>(
+  kind: PolicyKind<Spec>,
+  policies: readonly Policy<Spec>[],
+  fleetSize: number,
+): Watch[] {
   const { controller, definition } = kind;
-  const everyPolicy = (): Emission[] =>
-    policies.map(({ metadata }) => ({ controller, key: metadata.name, debounce: POLICY_DEBOUNCE }));
+  const everyPolicy = (debounce = POLICY_DEBOUNCE): Emission[] =>
+    policies.map(({ metadata }) => ({
+      controller,
+      key: metadata.name,
+      bulk: true,
+      debounce: forSize(debounce, fleetSize),
+    }));
   const sizes = new Map(
     policies.map(({ metadata, status }) => [metadata.name, Number(valueAt(status, 'sources') ?? status?.targets ?? 0)]),
   );
+  const terminating = new Set(policies.flatMap(({ metadata }) => (metadata.deletionTimestamp ? metadata.name : [])));
   return [
     {
       id: controller,
@@ -59,8 +79,10 @@ function hubWatches<Spec extends DeliveringSpec>(kind: PolicyKind<Spec>, policie
       query: { apiVersion: TARGET.apiVersion, kind: TARGET.kind },
       fingerprint: (target) => shortHash([specHashOf(target), valueAt(target, 'status', 'clusterId')]),
       // A Target that is not chosen may still hold copies that wait for it.
-      onEvent: (_target, type) =>
-        everyPolicy().map((emission) => ({ ...emission, resync: type === 'DELETED' || undefined })),
+      onEvent: (target, type) =>
+        type === 'DELETED'
+          ? everyPolicy().map((emission) => ({ ...emission, resync: true }))
+          : everyPolicy(target.status ? POLICY_DEBOUNCE : FIRST_PROBE),
       onList: everyPolicy,
     },
     {
@@ -76,12 +98,11 @@ function hubWatches<Spec extends DeliveringSpec>(kind: PolicyKind<Spec>, policie
         const summary = summaryOf(delivery);
         if (!summary) return [];
         const name = summary.policy.slice(definition.kind.length + 1);
-        // A status update reads the metadata of every Delivery, so a large policy is updated less often.
-        const size = sizes.get(name) ?? 0;
-        const debounce = { quietMs: Math.min(300 + size, 3000), maxMs: Math.min(2000 + 20 * size, 30_000) };
+        const debounce = forSize(STATUS_DEBOUNCE, Math.max(sizes.get(name) ?? 0, fleetSize));
         const updateStatus = { controller, key: name, debounce };
-        // If someone else deleted the Delivery, its key must create it again.
-        return type === 'DELETED'
+        // If someone else deleted the Delivery, its key must create it again. One that came too late must go.
+        const isAmiss = type === 'DELETED' || (type === 'ADDED' && terminating.has(name));
+        return isAmiss && !summary.sharedBy
           ? [updateStatus, { controller: summary.controller, key: summary.key, debounce: DRIFT_EVENTS }]
           : [updateStatus];
       },
@@ -94,6 +115,7 @@ function copyWatches<Spec extends DeliveringSpec>(
   kind: PolicyKind<Spec>,
   scopes: readonly Scope<Spec>[],
   installationId: string,
+  debounce: Debounce,
 ): Watch[] {
   const watched = scopes
     .filter(({ policy }) => !kind.suspended(policy.spec))
@@ -109,18 +131,25 @@ function copyWatches<Spec extends DeliveringSpec>(
     const policies = new Map(group.map(({ policy }) => [`${policy.kind}/${policy.metadata.name}`, policy]));
     const name = target.metadata.name;
     const owner = (copy: KubeObject): Policy | undefined => policies.get(markOf(copy)?.policy ?? '');
+    const audits = (): Emission[] =>
+      [...policies.values()].map(({ metadata }) => ({
+        controller: kind.controller,
+        key: metadata.name,
+        check: [name],
+        debounce,
+      }));
     return {
       id: `${kind.controller} ${[...policies.keys()].sort()}`,
       target,
       query: { ...where, labelSelector: copiesSelector(installationId), metadataOnly: true },
       skipListed: true,
       fingerprint: (copy) => (kind.trackHealth || owner(copy)?.spec.rollout ? undefined : specHashOf(copy)),
-      onList: () => audits(kind.controller, policies.values(), name),
+      onList: audits,
       onEvent(copy, type): Emission[] {
         const key = markOf(copy)?.key;
         // Someone has edited our marks, so only the inventory can say whose it is.
         if (!key || key.length > MAX_KEY_LENGTH || !markOf(copy)?.policy.endsWith(`/${splitKey(key)[0]}`))
-          return audits(kind.controller, policies.values(), name);
+          return audits();
         if (!owner(copy)) return [];
         const { uid = '', resourceVersion } = copy.metadata;
         const seen = [{ target: name, uid, resourceVersion: type === 'DELETED' ? undefined : resourceVersion }];
@@ -133,13 +162,4 @@ function copyWatches<Spec extends DeliveringSpec>(
       },
     };
   });
-}
-
-function audits(controller: string, policies: Iterable<Policy>, target: string): Emission[] {
-  return [...policies].map(({ metadata }) => ({
-    controller,
-    key: metadata.name,
-    check: [target],
-    debounce: { quietMs: 300, maxMs: 3000 },
-  }));
 }

@@ -50,10 +50,17 @@ describe('a batch of edits', () => {
   test('finds Deliveries that an earlier release wrote, and makes no copy twice', async () => {
     const s = await synced('earlier-release');
     const before = await s.secretsOn(a);
+    // Adopting the copy anew would drop what kubectl has applied to it.
+    const theirs = { metadata: { labels: { team: 'web' } } };
+    await a.api.patch(s.secretRef(NAMES[0]), theirs, { fieldManager: 'kubectl-client-side-apply' });
+    await world.resync();
     for (const delivery of await deliveriesOf(s.name))
       await world.hub.api.patch(refOf(delivery), { metadata: { labels: { 'kubeferry.dev/key-hash': null } } });
     await editTogether(s, '2');
+    // The keys looked new, so they may have shared a Delivery. With the watches muted, only they can have it removed.
+    await eventually(async () => expect(await deliveriesOf(s.name)).toHaveLength(NAMES.length));
     await resumeWatches(s);
+    expect(await a.get(s.secretRef(NAMES[0]))).toMatchObject(theirs);
     expect((await s.secretsOn(a)).map(({ metadata }) => metadata.uid)).toEqual(
       before.map(({ metadata }) => metadata.uid),
     );

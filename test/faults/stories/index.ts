@@ -3,7 +3,7 @@ import { addon } from './addon.ts';
 import { helmHooks } from './helm.ts';
 import { namespacePolicy } from './namespaces.ts';
 import { rollout } from './rollout.ts';
-import { sync, syncGuarded, syncNamespaces } from './sync.ts';
+import { sync, syncBurst, syncGuarded, syncNamespaces } from './sync.ts';
 import { target, targetSource } from './targets.ts';
 import { virtualObjects, virtualPods, virtualServices } from './virtual.ts';
 
@@ -20,6 +20,7 @@ export const stories: readonly Story[] = [
   helmHooks,
   rollout,
   virtualObjects,
+  syncBurst,
 ];
 
 export function storyOf(seed: number): Story {

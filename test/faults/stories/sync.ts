@@ -172,3 +172,39 @@ export const syncNamespaces: Story = {
     },
   ],
 };
+
+const FIRST = ['a', 'b', 'c', 'd'];
+const LATER = ['e', 'f', 'g', 'h'];
+const onBoth = (names: string[], wanted: object | undefined) =>
+  Object.fromEntries(names.flatMap((name) => ['east', 'west'].map((side) => [`${side} Secret ${name}`, wanted])));
+const addSources = (user: User, names: string[]) =>
+  Promise.all(names.map((name) => user.apply('hub', secret(name, '1'))));
+
+/** Sources that appear together, so that their keys record their first copies in a shared Delivery. */
+export const syncBurst: Story = {
+  name: 'sync-burst',
+  kind: 'Sync',
+  observed: sync.observed,
+  repairs: isCopy,
+  async setUp(user) {
+    await twoTargets(user);
+    await addSources(user, FIRST);
+  },
+  steps: [
+    {
+      name: 'create',
+      act: (user) => share(user, { targets: { all: true } }),
+      expect: { ...onBoth(FIRST, holds('1')), 'hub Sync RUN': READY },
+    },
+    {
+      name: 'add sources',
+      act: (user) => addSources(user, LATER),
+      expect: { ...onBoth(LATER, holds('1')), 'hub Sync RUN': { status: { ...READY.status, synced: 16 } } },
+    },
+    {
+      name: 'delete',
+      act: (user) => user.deletePolicy('Sync'),
+      expect: { ...onBoth([...FIRST, ...LATER], undefined), 'hub Sync RUN': undefined },
+    },
+  ],
+};

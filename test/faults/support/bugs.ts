@@ -13,10 +13,17 @@ const at = (story: string, point: string): string[] => ['--story', story, '--poi
 export const BUGS: Record<string, Bug> = {
   'the inventory is written after the copy': {
     file: 'shared/delivery/copies/converge.ts',
-    find: 'steps.some((step, index) => step !== planned.steps[index])',
-    replace: 'false',
+    find: 'helmReleases, places: steps.map(({ entry }) => entry)',
+    replace: 'helmReleases',
     args: at('sync', 'create: after handler PATCH east'),
     symptom: /a copy that the inventory does not know/,
+  },
+  'a shared Delivery that a crash leaves is never split': {
+    file: 'shared/delivery/policy/reconcile.ts',
+    find: 'await splitLater(summaries, context);',
+    replace: '',
+    args: at('sync-burst', 'add sources: after handler PATCH east'),
+    symptom: /hub Delivery RUN\/\+/,
   },
   'a delete has no uid precondition': {
     file: 'shared/kube/cluster.ts',

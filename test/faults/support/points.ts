@@ -24,6 +24,7 @@ const TRIES = 10;
 
 /** How often a waiting key polls within a step follows from the clock, so a run gives its timers this long to get there. */
 const POLLING_MS = 20_000;
+const SHORT_TIMER_MS = 3000;
 
 function modesOf({ role, kind }, nth: number): Point['mode'][] {
   if (kind === 'read') return role === 'handler' && nth === 1 ? ['500', '429'] : [];
@@ -95,8 +96,15 @@ function arm(run: Run, step: Step, { role, label, nth, mode }: Point) {
   return { reached: () => count >= nth, disarm: () => run.interceptors.delete(interceptor) };
 }
 
+/** A short timer from the step before would do the work of a message that this step loses. Those that poll never end. */
+async function outlastTimers(run: Run): Promise<void> {
+  for (const until = Date.now() + SHORT_TIMER_MS; run.queues.timers > 0 && Date.now() < until; ) await sleep(50);
+  await run.rest();
+}
+
 /** Returns whether the point was reached. */
 async function take(run: Run, step: Step, wanted: StepRecord, point: Point | undefined): Promise<boolean> {
+  if (point && (point.role === 'watcher' || point.mode in REPLIES)) await outlastTimers(run);
   run.journal.beginStep(point?.name ?? step.name);
   run.queues.deadKeys.clear();
   const armed = point && arm(run, step, point);

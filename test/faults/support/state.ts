@@ -45,8 +45,8 @@ function comparable(object: KubeObject): object {
       `${place.target} ${place.kind} ${place.namespace}/${place.name}`,
       place,
     ]);
-    // The Delivery's own uid is noted at its next write, which a run with faults may make sooner.
-    return { ...spec, uid: undefined, places: Object.fromEntries(places) };
+    // Which of the two a Delivery notes follows from the batch that its key was in.
+    return { ...spec, uid: undefined, createdBefore: undefined, places: Object.fromEntries(places) };
   }
   // A release's record holds the time, and its labels and annotations say all that matters here.
   if (object.type === 'helm.sh/release.v1') return { metadata };

@@ -63,7 +63,7 @@ function podWatches({ translate }: Plan): SyncerWatch[] {
 /** Host pods carry their virtual Namespace's labels, so a change to those queues them all. */
 async function queuePodsIn(namespace: string, scope: Scope): Promise<Outcome> {
   const listed = await scope.virtual.list({ ...POD, namespace, metadataOnly: true });
-  await scope.context.queue.send(listed.map((pod) => syncerMessage(scope, 'pods', keyOf(pod))));
+  await scope.context.queue.bulk.start(listed.map((pod) => syncerMessage(scope, 'pods', keyOf(pod))));
   return [];
 }
 
