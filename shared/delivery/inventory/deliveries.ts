@@ -24,6 +24,8 @@ const COPIES_ANNOTATION = `${GROUP}/copies`;
 /** Messages beyond this many are dropped, so that a fleet-wide fault cannot outgrow etcd's limit. */
 const MAX_MESSAGES = 200;
 
+export const PAGE_OF_DELIVERIES = 100;
+
 /** This basis matches no spec, so the policy is not Ready and permits nothing until the key's reconcile has ended. */
 export const UNDER_WAY = { basis: 'under way' };
 
@@ -42,7 +44,7 @@ export function deliveryRef(controller: string, key: string): ObjectRef {
 }
 
 /** "Sync/name" as labels. A name can be longer than a label value. */
-function policyLabels(policy: string): Record<string, string> {
+export function policyLabels(policy: string): Record<string, string> {
   const [kind = '', name = ''] = policy.split('/');
   return { [POLICY_KIND_LABEL]: kind, [POLICY_LABEL]: name.length <= 63 ? name : shortHash(name, 32) };
 }
@@ -50,6 +52,13 @@ function policyLabels(policy: string): Record<string, string> {
 export function ofPolicy(policy: string | undefined): Query {
   const labels = Object.entries(policy ? policyLabels(policy) : {});
   return { ...DELIVERIES, labelSelector: labels.map(([key, value]) => `${key}=${value}`).join(',') };
+}
+
+/** It may also match policies of other kinds that have the same names. */
+export function ofPolicies(policies: readonly string[]): Query {
+  const labels = policies.map(policyLabels);
+  const anyOf = (label: string): string => `${label} in (${[...new Set(labels.map((own) => own[label]))]})`;
+  return { ...DELIVERIES, labelSelector: [POLICY_KIND_LABEL, POLICY_LABEL].map(anyOf).join(',') };
 }
 
 export async function readDelivery(hub: Cluster, controller: string, key: string): Promise<Delivery | undefined> {
@@ -66,7 +75,7 @@ export async function readCachedDeliveries(hub: Cluster, keys: readonly Message[
 
 /** Every Delivery, or those of one policy, a page at a time. */
 export async function* readDeliveries(hub: Cluster, policy?: string): AsyncGenerator<Delivery> {
-  for await (const { items } of hub.pages(ofPolicy(policy), 100)) {
+  for await (const { items } of hub.pages(ofPolicy(policy), PAGE_OF_DELIVERIES)) {
     for (const object of items) yield parseResource(DELIVERY, object);
   }
 }
@@ -85,28 +94,24 @@ export function copiesDigestOf({ metadata }: Pick<KubeObject, 'metadata'>): stri
   return metadata.annotations?.[COPIES_ANNOTATION];
 }
 
+/** If someone has removed or broken the annotation, the summary is worked out from the spec. Empty if the Delivery has gone. */
+export async function readSummary(hub: Cluster, listed: KubeObject): Promise<Summary[]> {
+  const summary = summaryOf(listed);
+  if (summary) return [summary];
+  const whole = await hub.get({ ...DELIVERIES, name: listed.metadata.name });
+  return whole ? [summarise(parseResource(DELIVERY, whole).spec, { basis: '' })] : [];
+}
+
 async function summariesIn(hub: Cluster, query: Query): Promise<Summary[]> {
   const summaries: Summary[] = [];
   for await (const { items } of hub.pages({ ...query, metadataOnly: true })) {
-    for (const object of items) {
-      // If someone has removed or broken the annotation, the summary is worked out from the Delivery's spec.
-      const whole = summaryOf(object) ? undefined : await hub.get({ ...DELIVERIES, name: object.metadata.name });
-      const summary = whole ? summarise(parseResource(DELIVERY, whole).spec, { basis: '' }) : summaryOf(object);
-      if (summary) summaries.push(summary);
-    }
+    for (const object of items) summaries.push(...(await readSummary(hub, object)));
   }
   return summaries;
 }
 
 export function readSummaries(hub: Cluster, policy?: string): Promise<Summary[]> {
   return summariesIn(hub, ofPolicy(policy));
-}
-
-/** For several policies at once, and perhaps for others of the same names. */
-export function readSummariesOf(hub: Cluster, policies: readonly string[]): Promise<Summary[]> {
-  const labels = policies.map(policyLabels);
-  const anyOf = (label: string): string => `${label} in (${[...new Set(labels.map((own) => own[label]))]})`;
-  return summariesIn(hub, { ...DELIVERIES, labelSelector: [POLICY_KIND_LABEL, POLICY_LABEL].map(anyOf).join(',') });
 }
 
 /** The controller that handles a policy's keys. Undefined if the policy has no Delivery. */

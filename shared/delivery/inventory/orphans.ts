@@ -10,7 +10,8 @@ import type { Context } from '../../runtime/context.ts';
 import { keepOf } from '../../sources/arrange.ts';
 import { sameJson } from '../../support/json.ts';
 import type { CopyScope } from '../policy/kind.ts';
-import { entryId, readDeliveries } from './deliveries.ts';
+import { forEachDelivery } from './batch-lists.ts';
+import { type Delivery, entryId, readDeliveries } from './deliveries.ts';
 
 /** An object on a target that has this installation's marks. */
 export type MarkedCopy = Readonly<{ target: Target; object: KubeObject; mark: Mark }>;
@@ -62,8 +63,11 @@ export async function orphansAmong(
   const removable = copies.filter(isRemovable);
   const unclaimed = new Map(removable.map((copy) => [idOf(copy), copy]));
   if (unclaimed.size === 0) return [];
-  for await (const { spec } of readDeliveries(context.hub, policy))
+  const claim = ({ spec }: Delivery): void => {
     for (const entry of spec.places) unclaimed.delete(entryId(entry.clusterId ?? '', entry));
+  };
+  if (policy) await forEachDelivery(policy, context, claim);
+  else for await (const delivery of readDeliveries(context.hub)) claim(delivery);
   // A copy that was removed since the list has lost its entry too.
   const confirmed = await pLimit(16).map(unclaimed.values(), async (copy) => {
     const live = await (await context.fleet.cluster(copy.target)).findMetadata(refOf(copy.object));

@@ -9,7 +9,7 @@ import { failedWith } from '../../kube/errors.ts';
 import { problemOf } from '../../kube/problem.ts';
 import { specHashOf } from '../../kube/version.ts';
 import type { Context } from '../../runtime/context.ts';
-import { readDeliveries } from '../inventory/deliveries.ts';
+import { forEachDelivery } from '../inventory/batch-lists.ts';
 
 /** Versions by uid. Undefined when the list failed. */
 type Listing = Promise<ReadonlyMap<string, Pick<InventoryEntry, 'resourceVersion' | 'stamp'>> | undefined>;
@@ -67,12 +67,12 @@ export async function auditTargets(policy: string, names: readonly string[], con
   }
 
   const messages: Message[] = [];
-  for await (const { spec } of readDeliveries(context.hub, policy)) {
+  await forEachDelivery(policy, context, async ({ spec }) => {
     const entries = spec.places.filter(({ target, uid }) => uid && audited.has(target));
     const differing = await Promise.all(entries.map(differs));
     const check = [...new Set(entries.filter((_, index) => differing[index]).map(({ target }) => target))];
     if (check.length > 0) messages.push({ controller: spec.controller, key: spec.key, check });
-  }
+  });
   await context.queue.send(messages);
   return problems;
 }

@@ -6,7 +6,7 @@ import type { ReconcileRequest, Stored } from '../../runtime/resource-reconciler
 import type { ReconcileResult } from '../../runtime/resource-status.ts';
 import { valueAt } from '../../support/json.ts';
 import { countOf } from '../../support/text.ts';
-import { readSummaries } from '../inventory/deliveries.ts';
+import { summariesOf } from '../inventory/batch-lists.ts';
 import { keysOf, splitLater } from '../inventory/shared-delivery.ts';
 import { copiesIn, type Summary } from '../inventory/summary.ts';
 import { deleteRevisions } from '../revisions/store.ts';
@@ -33,7 +33,7 @@ export async function finalize(
   request: ReconcileRequest<Stored<PolicyStatus>>,
 ): Promise<ReconcileResult<PolicyStatus>> {
   const { object, message, context } = request;
-  const summaries = await readSummaries(context.hub, policyId(object));
+  const summaries = await summariesOf(policyId(object), context);
   if (summaries.length === 0) {
     if (mayHaveRevisions(object)) await deleteRevisions(context.hub, object);
     return {};

@@ -5,8 +5,8 @@ import { ignoring } from '../../kube/errors.ts';
 import type { Context } from '../../runtime/context.ts';
 import type { LifeCycle, ReconcileRequest, Stored } from '../../runtime/resource-reconciler.ts';
 import type { ReconcileResult } from '../../runtime/resource-status.ts';
-import { batched } from '../../support/async.ts';
-import { readDeliveries, readSummaries, readSummariesOf } from '../inventory/deliveries.ts';
+import { summariesOf } from '../inventory/batch-lists.ts';
+import { readDeliveries } from '../inventory/deliveries.ts';
 import { keysOf, splitLater } from '../inventory/shared-delivery.ts';
 import { liftSourceFinalizer } from '../inventory/source-finalizer.ts';
 import type { Summary } from '../inventory/summary.ts';
@@ -40,7 +40,7 @@ export function policyLifeCycle<Spec extends DeliveringSpec>(kind: PolicyKind<Sp
     // A handler may have crashed just after it made a shared Delivery, in the moment that the policy went.
     async absent(name, context) {
       const id = policyId({ kind: kind.definition.kind, metadata: { name } });
-      const left = await readSummaries(context.hub, id).catch(ignoring('KindNotServed'));
+      const left = await summariesOf(id, context).catch(ignoring('KindNotServed'));
       await splitLater(left ?? [], context);
       return [];
     },
@@ -132,12 +132,6 @@ async function reconcilePolicy<Spec extends DeliveringSpec>(
       return message.check && !suspended ? auditTargets(policyId(policy), message.check, context) : [];
     },
   };
-}
-
-/** The hub may have to read every Delivery to find one policy's, so the policies of a batch share their lists. */
-async function summariesOf(policy: string, { hub, once }: Context): Promise<Summary[]> {
-  const read = await once('summaries', async () => batched((policies: string[]) => readSummariesOf(hub, policies)));
-  return (await read(policy)).filter((summary) => summary.policy === policy);
 }
 
 /** `unplanned` keys have no Delivery, or one made for another spec or other targets. `outdated` ones lack new content. */
