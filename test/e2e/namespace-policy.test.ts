@@ -4,9 +4,11 @@ import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { json } from 'node:stream/consumers';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { NAMESPACE_CONTROLLER } from '../../shared/controllers/namespace/keys.ts';
 import { readDocuments } from '../../shared/manifests/yaml/read.ts';
 import { eventually } from '../support/eventually.ts';
 import { hasOpenPitrixSpec, LOGIN, startOpenPitrix } from '../support/openpitrix.ts';
+import { expectPaced } from '../support/pacing.ts';
 import { ROOT } from '../support/program.ts';
 import { useWorld } from '../support/world.ts';
 
@@ -255,9 +257,12 @@ describe('on a target', () => {
       ),
     );
     const role = { apiVersion: 'rbac.authorization.k8s.io/v1', kind: 'ClusterRole' };
-    await applyOnEast('many', { ownerFromLabel: { label: 'owner', ...role } });
-    await world.ready(KIND, 'many', 'OwnerMissing');
-    await world.settle();
+    // The watcher's first page of 200 also holds other namespaces.
+    await expectPaced(world, { controller: NAMESPACE_CONTROLLER, count: 150 }, async () => {
+      await applyOnEast('many', { ownerFromLabel: { label: 'owner', ...role } });
+      await world.ready(KIND, 'many', 'OwnerMissing');
+      await world.settle();
+    });
     const { status } = await world.get(KIND, 'many');
     expect(status).toMatchObject({ namespaces: 200, synced: 0, waiting: 200 });
     const recorded = Object.keys(status.troubles).length;
@@ -266,8 +271,10 @@ describe('on a target', () => {
       world.hub.writes().filter(({ path, body }) => path.endsWith('/many/status') && body.includes('troubles')).length,
     ).toBeLessThan(recorded);
 
-    await create(world.targets.east, { ...role, name: 'everyone' });
-    expect((await world.ready(KIND, 'many')).status).toMatchObject({ synced: 200, troubles: {} });
+    await expectPaced(world, { controller: NAMESPACE_CONTROLLER, count: 200 }, async () => {
+      await create(world.targets.east, { ...role, name: 'everyone' });
+      expect((await world.ready(KIND, 'many')).status).toMatchObject({ synced: 200, troubles: {} });
+    });
     await world.remove(KIND, 'many');
   });
 

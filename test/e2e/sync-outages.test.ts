@@ -5,3 +5,4 @@ import './sync-outages/targets.ts';
 import './sync-outages/messages.ts';
 import './sync-outages/cached-reads.ts';
 import './sync-outages/shared-delivery.ts';
+import './sync-outages/batch-lists.ts';

@@ -1,8 +1,10 @@
 import { expect, test } from 'vitest';
+import { OBJECT_CONTROLLER } from '../../../shared/controllers/virtual/syncer.ts';
 import { eventually } from '../../support/eventually.ts';
 import { aClaim, aPod, aVolume, RUNNING } from '../../support/objects.ts';
+import { expectPaced } from '../../support/pacing.ts';
 import { both, hostBornContent, hostBornVolume, names } from './optional-setup.ts';
-import { guest, host, isAdoptedAfterRestore, world } from './setup.ts';
+import { FORCED, guest, host, isAdoptedAfterRestore, world } from './setup.ts';
 
 test("what the host made of a pod's image and resources stays, and a refused change holds back no label", async () => {
   const [virtual, copy] = both('Pod/app/tuned');
@@ -105,4 +107,18 @@ test("a tenant's content gets its status from the host, and survives a restore b
   await eventually(async () => expect((await host.has(copy)).metadata.uid).not.toBe(uid));
   await guest.remove(virtual);
   await guest.lacks(virtual);
+});
+
+test("a resync queues a syncer's keys a page at a time, and every one is handled", async () => {
+  const pairs = Array.from({ length: 70 }, (_, index) => both(`ConfigMap/app/bulk-${index}`));
+  for (const [virtual] of pairs) await guest.create(virtual, { metadata: FORCED });
+  for (const [, copy] of pairs) await host.has(copy);
+  await world.settle();
+  guest.proxy.muteWatches();
+  for (const [virtual] of pairs) await guest.remove(virtual);
+  await expectPaced(world, { controller: OBJECT_CONTROLLER, count: pairs.length }, async () => {
+    world.pipeline.watcher.resync();
+    for (const [, copy] of pairs) await host.lacks(copy);
+  });
+  await world.settle();
 });
