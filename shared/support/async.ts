@@ -48,6 +48,23 @@ export function batched<Item, T>(run: (items: Item[]) => Promise<T>): (item: Ite
   };
 }
 
+/** Gives one run the items of all who call before `wait` ends. The first caller starts the wait. */
+export function gathered<Item, T>(
+  wait: () => Promise<unknown>,
+  run: (items: Item[]) => Promise<T>,
+): (item: Item) => Promise<T> {
+  const items: Item[] = [];
+  let next: Promise<T> | undefined;
+  return (item) => {
+    items.push(item);
+    next ??= wait().then(() => {
+      next = undefined;
+      return run(items.splice(0));
+    });
+    return next;
+  };
+}
+
 /** Keeps a successful result for a while. Concurrent callers share one load. */
 export function cached<T extends NonNullable<unknown>>(milliseconds: number, load: () => Promise<T>): () => Promise<T> {
   // The wall clock, because it keeps running while Lambda has frozen the process.

@@ -5,7 +5,7 @@ import type { Message } from '../../api/message.ts';
 import { parseResource } from '../../api/schema.ts';
 import { ignoring } from '../../kube/errors.ts';
 import type { Context } from '../../runtime/context.ts';
-import { coalesced } from '../../support/async.ts';
+import { coalesced, gathered } from '../../support/async.ts';
 import {
   type Delivery,
   deliveryRef,
@@ -25,14 +25,12 @@ export async function readDeliveryForEdit(message: Message, context: Context): P
   const ref = deliveryRef(controller, key);
   if (largeDeliveries.has(ref))
     return (await largeDeliveries.unchanged(hub, ref)) ?? readDelivery(hub, controller, key);
-  const keys = await once('edited keys', async (): Promise<Message[]> => []);
-  keys.push(message);
-  const listed = await once('edited Deliveries', async () => {
-    // The other keys join before the next tick, and the request still goes out with the batch's other reads.
-    await new Promise(process.nextTick);
-    if (keys.length === 1) return undefined;
-    return readCachedDeliveries(hub, keys).catch(ignoring('TooLarge'));
-  });
+  // The other keys join before the next tick, and the request still goes out with the batch's other reads.
+  const nextTick = () => new Promise(process.nextTick);
+  const readTogether = async (keys: Message[]) =>
+    keys.length > 1 ? readCachedDeliveries(hub, keys).catch(ignoring('TooLarge')) : undefined;
+  const join = await once('edited Deliveries', async () => gathered(nextTick, readTogether));
+  const listed = await join(message);
   if (!listed) return readDelivery(hub, controller, key);
   const object = listed.get(ref.name);
   return object && parseResource(DELIVERY, object);

@@ -5,7 +5,7 @@ import { setImmediate } from 'node:timers/promises';
 import type { Inventory } from '../../api/delivery.ts';
 import { type KubeObject, refOf } from '../../api/object.ts';
 import type { Context } from '../../runtime/context.ts';
-import { getOrInsert } from '../../support/collections.ts';
+import { gathered } from '../../support/async.ts';
 import { type Delivery, deleteDelivery, saveDelivery, UNDER_WAY } from '../inventory/deliveries.ts';
 import { type Origin, originAfter } from '../inventory/restored.ts';
 import { sharedInventory } from '../inventory/shared-delivery.ts';
@@ -24,7 +24,7 @@ export type WrittenAhead = Readonly<{
   shared?: Readonly<{ origin: Origin; leave(): Promise<void>; split(): Promise<void> }>;
 }>;
 
-type Group = { inventories: Inventory[]; saved: Promise<WrittenAhead | 'alone' | undefined> };
+type Saved = WrittenAhead | 'alone' | undefined;
 
 /** Gives nothing if the policy is being deleted. No copy may be written then. */
 export async function writeAhead(
@@ -45,27 +45,21 @@ function mayShare({ delivery, desired, spec }: KeyState, { hold, helmReleases, p
 }
 
 /** A group is the keys of one policy that get here in the same turn of the event loop. */
-async function joinGroup(inventory: Inventory, policy: KubeObject, context: Context): Group['saved'] {
-  const open = await context.once('write-ahead', async () => new Map<string, Group>());
-  const group = getOrInsert(
-    open,
-    inventory.policy,
-    (): Group => ({ inventories: [], saved: setImmediate().then(save) }),
-  );
-  group.inventories.push(inventory);
-  return group.saved;
+async function joinGroup(inventory: Inventory, policy: KubeObject, context: Context): Promise<Saved> {
+  const save = (inventories: Inventory[]) => saveShared(inventories, policy, context);
+  const join = await context.once(`write-ahead/${inventory.policy}`, async () => gathered(() => setImmediate(), save));
+  return join(inventory);
+}
 
-  async function save(): Group['saved'] {
-    open.delete(inventory.policy);
-    let unsaved = group.inventories.length;
-    if (unsaved < LEAST_SHARING) return 'alone';
-    const all = sharedInventory(group.inventories, randomBytes(8).toString('hex'));
-    const shared = await saveDelivery(context.hub, undefined, all, UNDER_WAY);
-    if (await deleteIfPolicyGone(shared, policy, context)) return undefined;
-    const leave = async (): Promise<void> => (--unsaved === 0 ? deleteDelivery(context.hub, shared) : undefined);
-    const split = (): Promise<void> => context.queue.send([{ controller: all.controller, key: all.key }]);
-    return { shared: { origin: originAfter(shared), leave, split } };
-  }
+async function saveShared(inventories: readonly Inventory[], policy: KubeObject, context: Context): Promise<Saved> {
+  let unsaved = inventories.length;
+  if (unsaved < LEAST_SHARING) return 'alone';
+  const all = sharedInventory(inventories, randomBytes(8).toString('hex'));
+  const shared = await saveDelivery(context.hub, undefined, all, UNDER_WAY);
+  if (await deleteIfPolicyGone(shared, policy, context)) return undefined;
+  const leave = async (): Promise<void> => (--unsaved === 0 ? deleteDelivery(context.hub, shared) : undefined);
+  const split = (): Promise<void> => context.queue.send([{ controller: all.controller, key: all.key }]);
+  return { shared: { origin: originAfter(shared), leave, split } };
 }
 
 /**
