@@ -23,31 +23,6 @@ export async function within<T>(milliseconds: number, work: Promise<T>, late: ()
   }
 }
 
-/** Lets concurrent callers share reads, yet gives each a read that began after its call. */
-export function coalesced<T>(read: () => Promise<T>): () => Promise<T> {
-  let running: Promise<unknown> = Promise.resolve();
-  let next: Promise<T> | undefined;
-  return () => {
-    next ??= running.then(() => {
-      next = undefined;
-      const result = read();
-      running = result.catch(() => {});
-      return result;
-    });
-    return next;
-  };
-}
-
-/** The same for callers that each bring an item. A run gets the items of all who have called since the one before began. */
-export function batched<Item, T>(run: (items: Item[]) => Promise<T>): (item: Item) => Promise<T> {
-  const items: Item[] = [];
-  const next = coalesced(() => run(items.splice(0)));
-  return (item) => {
-    items.push(item);
-    return next();
-  };
-}
-
 /** Gives one run the items of all who call before `wait` ends. The first caller starts the wait. */
 export function gathered<Item, T>(
   wait: () => Promise<unknown>,
@@ -63,6 +38,24 @@ export function gathered<Item, T>(
     });
     return next;
   };
+}
+
+/** One run at a time. Each gets the items of all who have called since the one before began. */
+export function batched<Item, T>(run: (items: Item[]) => Promise<T>): (item: Item) => Promise<T> {
+  let running: Promise<unknown> = Promise.resolve();
+  return gathered(
+    () => running,
+    (items) => {
+      const result = run(items);
+      running = result.catch(() => {});
+      return result;
+    },
+  );
+}
+
+/** Lets concurrent callers share reads, yet gives each a read that began after its call. */
+export function coalesced<T>(read: () => Promise<T>): () => Promise<T> {
+  return batched<void, T>(() => read());
 }
 
 /** Keeps a successful result for a while. Concurrent callers share one load. */
