@@ -9,11 +9,16 @@ import type { Summary } from './summary.ts';
 
 const messageFor = ({ controller, key }: Summary): Message => ({ controller, key });
 
-/** Queues the keys whose Deliveries are parked on this Target. */
-export async function wakeParked(target: string, { hub, queue, once }: Context): Promise<void> {
-  // The hub may have to read every Delivery for this, so probes that end together share one list.
+/** The hub may have to read every Delivery for this, so the keys of a batch that ask together share one list. */
+async function parkedSummaries({ hub, once }: Context): Promise<Summary[]> {
   const read = await once('parked', async () => coalesced(() => readParked(hub)));
-  const parked = (await read()).filter((summary) => summary.parked.includes(target));
+  return read();
+}
+
+/** Queues the keys whose Deliveries are parked on this Target. */
+export async function wakeParked(target: string, context: Context): Promise<void> {
+  const { queue } = context;
+  const parked = (await parkedSummaries(context)).filter((summary) => summary.parked.includes(target));
   const onFew = parked.filter((summary) => summary.parked.length <= FEW_TARGETS);
   await queue.bulk.start(onFew.map(messageFor));
   // When a fleet joins or comes back, every probe would queue the same keys. Timers merge, and plain messages do not.
@@ -22,7 +27,7 @@ export async function wakeParked(target: string, { hub, queue, once }: Context):
 
 /** Queues every key that is parked on a Target which is now ready, or has gone. */
 export async function wakeAllParked(_message: Message, context: Context): Promise<Outcome> {
-  const [parked, targets] = await Promise.all([readParked(context.hub), context.targets()]);
+  const [parked, targets] = await Promise.all([parkedSummaries(context), context.targets()]);
   const isDown = (name: string): boolean => {
     const target = targets.get(name);
     return target !== undefined && !isReady(target);
